@@ -1,0 +1,1 @@
+"""Fused Triton kernels, which stand in for array-API steps on CUDA tensors."""

@@ -1,0 +1,1 @@
+"""Ways to hold the live clusters and find each one's nearest."""

@@ -1,0 +1,1 @@
+"""One file a route: each joins a source of distances to a merge loop."""

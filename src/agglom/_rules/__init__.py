@@ -1,0 +1,1 @@
+"""Linkage rules and their registry."""

@@ -1,0 +1,1 @@
+"""What all the other layers run on: compilation, threads, memory and array backends."""

@@ -1,0 +1,27 @@
+"""The compile options of every kernel, in one place."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+
+from agglom._runtime.cache import KernelCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without numba's runtime a kernel cannot allocate, and so pays for no atomic reference counts.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL, and its caller allocates for it."""
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    if not numba.config.DISABLE_JIT:
+        dispatcher._cache = KernelCache(function)
+    return dispatcher
+
+
+def inlined(function: Function, *, fused: bool = False) -> Function:
+    """Compile a helper that only kernels call. `fused` lets a multiply and an add round once."""
+    fastmath = {"contract"} if fused else False
+    return numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True, fastmath=fastmath)(function)

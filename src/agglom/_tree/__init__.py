@@ -1,0 +1,1 @@
+"""The Tree, and everything that reads it."""
