@@ -1,5 +1,6 @@
 """Exact hierarchical clustering, on any array backend."""
 
+from agglom._tree.table import Table
 from agglom._tree.tree import Tree
 
-__all__ = ["Tree"]
+__all__ = ["Table", "Tree"]

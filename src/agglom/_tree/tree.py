@@ -1,16 +1,22 @@
-"""The result of clustering."""
+"""The result of clustering. Its methods live in the files beside this one."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+from agglom._tree import cuts, linkage_matrix, order, schedule, walks
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tree:
     """An immutable hierarchy over `n` cases.
 
-    Leaves are the nodes 0 to n - 1, and the merge in row i forms node n + i.
+    Leaves are the nodes 0 to n - 1, and the merge in row i forms node n + i. The constructor trusts its
+    arguments and takes over their arrays; `from_scipy` checks merges that come from elsewhere.
     """
 
     children: np.ndarray  # (n - 1, 2) int64: the nodes that each stage joins, the smaller node first
@@ -29,6 +35,58 @@ class Tree:
     similarity_maximum: float | None = None  # for a similarity: height = this - similarity
     tied: np.ndarray | None = None  # (n - 1,) bool: a side had an equally close rival; None if not recorded
 
+    def __post_init__(self) -> None:
+        for array in (self.children, self.heights, self.sizes, self.cases, self.weights, self.tied):
+            if array is not None:
+                array.setflags(False)  # type: ignore[call-arg]  # slower as the keyword `write`
+
+    def __reduce__(self) -> tuple[type["Tree"], tuple[Any, ...]]:
+        # Through the constructor, since unpickled arrays are writable.
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+
+    def __repr__(self) -> str:
+        left_out = f", {self.rows - self.n} left out" if self.rows > self.n else ""
+        settings = "".join(f", {setting}" for setting in (self.method, self.metric) if setting)
+        return f"<Tree of {self.n} case{'s' * (self.n > 1)}{left_out}{settings}>"
+
     @property
     def n(self) -> int:
+        """The number of cases in the tree."""
         return len(self.cases)
+
+    @cached_property
+    def components(self) -> int:
+        """The number of groups that are joined only at height inf: the fewest clusters of any cut."""
+        unjoined = self.heights == np.inf
+        return self.n - int(unjoined.argmax()) if unjoined.any() else 1
+
+    @cached_property
+    def peak_heights(self) -> np.ndarray:
+        """For each merge, the greatest height inside it: its own, unless there is an inversion."""
+        peaks = walks.peak_heights(self.children, self.heights)
+        peaks.setflags(write=False)
+        return peaks
+
+    @classmethod
+    def from_scipy(
+        cls,
+        Z: ArrayLike,
+        *,
+        names: Iterable[Any] | None = None,
+        method: str | None = None,
+        metric: str | None = None,
+    ) -> "Tree":
+        """Check and copy a SciPy linkage matrix. Inversions and infinite heights are allowed.
+
+        Z does not say how it was made: give `method` for Ward's coefficients, and `metric` for scores.
+
+        >>> Tree.from_scipy([[0, 2, 1.0, 2], [1, 3, 4.0, 3]]).cut(k=2)
+        array([0, 1, 0])
+        """
+        return cls(**linkage_matrix.fields_from_scipy(Z, names), method=method, metric=metric)
+
+    table = schedule.table
+    cut = cuts.cut
+    leaves = order.leaves
+    members = order.members
+    to_scipy = linkage_matrix.to_scipy

@@ -1,0 +1,90 @@
+"""Checks the arguments that many of a tree's methods share."""
+
+from __future__ import annotations
+
+import difflib
+import math
+from collections.abc import Collection, Iterable
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from agglom._tree.tree import Tree
+
+
+def whole_number(name: str, value: Any, lowest: int = 1, highest: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    if not lowest <= value <= highest:
+        bounds = f"at least {lowest}" if highest == math.inf else f"from {lowest} to {highest}"
+        raise ValueError(f"{name} must be {bounds}, not {value}")
+    return int(value)
+
+
+def one_of(name: str, value: Any, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def one_or_many(value: Any) -> tuple[list[Any], bool]:
+    """The values given, and whether they came as a sequence."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    many = isinstance(value, Iterable) and not isinstance(value, str | bytes)
+    return (list(value) if many else [value]), many
+
+
+def cluster_count(tree: Tree, k: Any) -> int:
+    k = whole_number("k", k, 1, tree.n)
+    if k < tree.components:
+        raise ValueError(
+            f"k={k} is too few: the cases fall into {tree.components} separate components, "
+            "which are joined only at height inf"
+        )
+    return k
+
+
+def cut_height(height: Any) -> float:
+    if isinstance(height, bool) or not isinstance(height, Real):
+        raise TypeError(f"height must be a number, not {height!r}")
+    if math.isnan(height):
+        raise ValueError("height is NaN")
+    return float(height)
+
+
+def _row_named(tree: Tree, name: Any) -> int:
+    if tree.names is None:
+        raise ValueError(f"the cases have no names, so give a row position instead of {name!r}")
+    rows = [
+        row
+        for row, other in enumerate(tree.names)
+        if type(other == name) in (bool, np.bool_) and other == name
+    ]
+    if len(rows) > 1:
+        raise ValueError(f"rows {rows[0]} and {rows[1]} are both named {name!r}; give a row position")
+    if not rows:
+        close = difflib.get_close_matches(str(name), map(str, tree.names[:10_000]), n=1)
+        raise ValueError(
+            f"no case is named {name!r}" + (f"; the closest name is {close[0]!r}" if close else "")
+        )
+    return rows[0]
+
+
+def leaf_of(tree: Tree, case: Any) -> int:
+    """The leaf of a case, given as a row position or a name. A whole number is always a position."""
+    is_position = isinstance(case, int | np.integer)
+    row = whole_number("a case's row", case, 0, tree.rows - 1) if is_position else _row_named(tree, case)
+    leaf = int(np.searchsorted(tree.cases, row))
+    if leaf == tree.n or tree.cases[leaf] != row:
+        raise ValueError(f"case {case!r} was left out of the tree")
+    return leaf
+
+
+def names_of(tree: Tree, rows: np.ndarray) -> np.ndarray:
+    """The names of some input rows; their positions, if the cases have no names."""
+    names = tree.names
+    if names is None:
+        return rows
+    return np.fromiter((names[row] for row in rows.tolist()), object, len(rows))

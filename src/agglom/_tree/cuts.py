@@ -1,0 +1,105 @@
+"""Flat clusters from a tree."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from agglom._runtime.compile import kernel
+from agglom._tree.arguments import cluster_count, cut_height, one_or_many, whole_number
+
+if TYPE_CHECKING:
+    from agglom._tree.tree import Tree
+
+
+@kernel
+def _find_tops(children: np.ndarray, kept: np.ndarray, tops: np.ndarray) -> None:
+    n = len(children) + 1
+    for stage in range(n - 2, -1, -1):
+        if kept[stage]:
+            tops[children[stage, 0]] = tops[children[stage, 1]] = tops[n + stage]
+
+
+def top_nodes(children: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """For each node, the highest node that it reaches through the kept merges."""
+    tops = np.arange(2 * len(children) + 1)
+    _find_tops(children, kept, tops)
+    return tops
+
+
+@kernel
+def _number_clusters(
+    tops: np.ndarray,
+    sizes: np.ndarray,
+    cases: np.ndarray,
+    min_size: int,
+    numbers: np.ndarray,
+    labels: np.ndarray,
+) -> None:
+    n, count = len(cases), 0
+    for leaf in range(n):
+        top = tops[leaf]
+        if numbers[top] < 0 and (1 if top < n else sizes[top - n]) >= min_size:
+            numbers[top] = count
+            count += 1
+        labels[cases[leaf]] = numbers[top]
+
+
+def labels_keeping(tree: Tree, kept: np.ndarray, min_size: int = 1) -> np.ndarray:
+    """One label for each input row, when only the kept merges are made."""
+    tops = top_nodes(tree.children, kept)
+    labels = np.full(tree.rows, -1)
+    _number_clusters(tops, tree.sizes, tree.cases, min_size, np.full(len(tops), -1), labels)
+    return labels
+
+
+def kept_merges(tree: Tree, k: object = None, height: object = None, max_size: object = None) -> np.ndarray:
+    """Which merges one cut makes. With each merge it makes all those inside it."""
+    if k is not None:
+        if height is not None or max_size is not None:
+            raise ValueError("k fixes the number of clusters, so it cannot go with height or max_size")
+        return np.arange(tree.n - 1) < tree.n - cluster_count(tree, k)
+    if height is None and max_size is None:
+        raise ValueError("say where to cut: give k, height or max_size")
+    highest = math.inf if height is None else cut_height(height)
+    kept = tree.peak_heights < highest if highest == math.inf else tree.peak_heights <= highest
+    if max_size is not None:
+        kept &= tree.sizes <= min(whole_number("max_size", max_size), tree.n)
+    return kept
+
+
+def cut(
+    tree: Tree,
+    k: int | Iterable[int] | None = None,
+    *,
+    height: float | Iterable[float] | None = None,
+    min_size: int | None = None,
+    max_size: int | None = None,
+) -> np.ndarray:
+    """Label each input row with its cluster, counted from 0 in order of first case.
+
+    `k` gives exactly k clusters: the state after n - k stages. `height` keeps a cluster when no merge
+    inside it is higher. Several values of either give a column for each. `max_size`, alone or with a
+    height, takes the largest subtrees of at most that many cases. Clusters below `min_size` get the
+    label -1, as do cases left out of the tree. No cut makes a merge at height inf.
+
+    >>> tree = agglom.cluster([[0], [1], [5]])
+    >>> tree.cut(k=2)
+    array([0, 0, 1])
+    >>> tree.cut(height=2, min_size=2)
+    array([ 0,  0, -1])
+    """
+    smallest = 1 if min_size is None else min(whole_number("min_size", min_size), tree.n + 1)
+    levels, many = one_or_many(height if k is None else k)
+    columns = np.empty((len(levels), tree.rows), np.int64)
+    for column, level in zip(columns, levels, strict=True):
+        kept = (
+            kept_merges(tree, None, level, max_size)
+            if k is None
+            else kept_merges(tree, level, height, max_size)
+        )
+        column[:] = labels_keeping(tree, kept, smallest)
+    return columns.T if many else columns[0]
