@@ -1,0 +1,114 @@
+"""Reads a table of cases by variables from any file."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from agglom._files.decimals import settle
+from agglom._files.grid import Column, Grid, Sheet
+from agglom._files.layout import find_table
+from agglom._files.reading import Reading, listed, quoted
+from agglom._files.roles import TRUTH, assign_roles, is_text, is_yes_or_no
+from agglom._files.sources import open_source
+from agglom._runtime.extras import require
+
+
+@dataclass(frozen=True)
+class Cases:
+    values: np.ndarray  # cases by variables; NaN where missing, and a code for each category
+    variables: list[str]
+    names: list[str] | None
+    label: str | None  # the column that gave the names
+    rows: np.ndarray  # the row of the file that each case is in, counted from 1
+    categories: dict[int, list[str]]  # for each variable of text, by position: what its codes stand for
+
+    def describe(self, case: int) -> str:
+        return f"row {self.rows[case]}" + (f" ({self.names[case]})" if self.names else "")
+
+    def transposed(self, leaving_out: np.ndarray) -> "Cases":
+        """The variables as the things to cluster, measured on all but some of the cases."""
+        kept = np.delete(np.arange(len(self.rows)), leaving_out)
+        measured_on = [self.names[case] if self.names else f"row {self.rows[case]}" for case in kept]
+        positions = np.arange(1, len(self.variables) + 1)
+        return Cases(self.values[kept].T, measured_on, self.variables, "variable", positions, {})
+
+    @property
+    def data(self) -> Any:
+        """What the library takes: the array, or a data frame if there are categories."""
+        return self.to_pandas() if self.categories else self.values
+
+    def to_pandas(self) -> Any:
+        pandas = require("pandas", "files")
+        frame = pandas.DataFrame(self.values)
+        for position, words in self.categories.items():
+            frame[position] = pandas.Categorical.from_codes(frame[position].fillna(-1).astype(int), words)
+        return frame.set_axis(self.variables, axis="columns")
+
+
+def read_cases(path: str, reading: Reading) -> Cases:
+    source = open_source(path, reading)
+    if isinstance(source, np.ndarray):
+        cases = _from_array(source)
+    else:
+        cases = _from_sheet(find_table(source, reading) if isinstance(source, Grid) else source, reading)
+    if (infinite := np.isinf(cases.values)).any():
+        case, variable = np.argwhere(infinite)[0]
+        raise ValueError(f"{cases.describe(case)}, column {cases.variables[variable]}: the value is infinite")
+    return cases
+
+
+def _from_array(array: np.ndarray) -> Cases:
+    if array.ndim != 2:
+        hint = "; for condensed distances give --distances" if array.ndim == 1 else ""
+        raise ValueError(f"the array has the shape {array.shape}, not cases by variables{hint}")
+    variables = [f"column {index + 1}" for index in range(array.shape[1])]
+    return Cases(array, variables, None, None, np.arange(1, len(array) + 1), {})
+
+
+def _from_sheet(sheet: Sheet, reading: Reading) -> Cases:
+    if not len(sheet.rows):
+        raise ValueError("there are no cases")
+    label, variables = assign_roles(sheet.columns, reading)
+    if not variables:
+        raise ValueError(
+            f"no column of numbers to cluster on among {listed([quoted(c.name) for c in sheet.columns])}. "
+            "Check --separator and --header-row, or use --metric gower for categories"
+        )
+    names = None if label is None else _names(label, sheet.rows)
+
+    def place(case: int, column: Column) -> str:
+        return f"row {sheet.rows[case]}{f' ({names[case]})' if names else ''}, column {column.name}"
+
+    values, categories = {}, {}
+    for position, column in enumerate(variables):
+        if is_yes_or_no(column):
+            values[column] = np.array(
+                [TRUTH.get(text.lower(), v) for text, v in zip(column.texts, column.values, strict=True)]
+            )
+        elif reading.categories and (column.categorical or is_text(column)):
+            values[column], categories[position] = _codes(column)
+    numeric = [column for column in variables if column not in values]
+    values.update(zip(numeric, settle(numeric, sheet.decimal, reading, place), strict=True))
+    table = np.stack([values[column] for column in variables], axis=1)
+    return Cases(
+        table, [c.name for c in variables], names, label.name if label else None, sheet.rows, categories
+    )
+
+
+def _names(label: Column, rows: np.ndarray) -> list[str]:
+    # Typed files store whole-number identifiers as floats.
+    texts = (
+        [text.removesuffix(".0") for text in label.texts] if label.cells.dtype.kind == "f" else label.texts
+    )
+    return [text or f"row {row}" for text, row in zip(texts, rows, strict=True)]
+
+
+def _codes(column: Column) -> tuple[np.ndarray, list[str]]:
+    texts = np.array(column.texts, dtype=object)
+    # Among categories, "none" is an answer.
+    present = ~column.numbers.missing | np.isin(texts, ("none", "None"))
+    words, codes = np.unique(texts[present], return_inverse=True)
+    values = np.full(len(texts), np.nan)
+    values[present] = codes
+    return values, list(words)
