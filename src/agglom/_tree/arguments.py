@@ -46,6 +46,16 @@ def cluster_count(tree: Tree, k: Any) -> int:
     return k
 
 
+def cluster_counts(tree: Tree, k: Any) -> list[int]:
+    """One or several numbers of clusters. A `range` loses those that the tree cannot give."""
+    if isinstance(k, range):
+        k = [count for count in k if count < 1 or tree.components <= count <= tree.n] or [tree.components]
+    counts = [cluster_count(tree, count) for count in one_or_many(k)[0]]
+    if not counts:
+        raise ValueError("k is empty")
+    return counts
+
+
 def cut_height(height: Any) -> float:
     if isinstance(height, bool) or not isinstance(height, Real):
         raise TypeError(f"height must be a number, not {height!r}")

@@ -1,5 +1,6 @@
 """The result of clustering. Its methods live in the files beside this one."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agglom._tree import cuts, linkage_matrix, order, schedule, walks
+from agglom._tree import cuts, linkage_matrix, newick, order, pictures, schedule, standing, storage, walks
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,8 +86,24 @@ class Tree:
         """
         return cls(**linkage_matrix.fields_from_scipy(Z, names), method=method, metric=metric)
 
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Tree":
+        """Read a file that `save` wrote. Nothing in it is run; a damaged or newer file raises ValueError."""
+        return cls(**storage.fields_from_file(path))
+
     table = schedule.table
     cut = cuts.cut
     leaves = order.leaves
     members = order.members
+
+    memberships = standing.memberships
+    path = standing.path
+    last_joined = standing.last_joined
+    agglomerative_coefficient = standing.agglomerative_coefficient
+
+    plot = pictures.plot
+    to_text = pictures.to_text
+
     to_scipy = linkage_matrix.to_scipy
+    to_newick = newick.to_newick
+    save = storage.save

@@ -80,3 +80,8 @@ def leaf_order(starts: np.ndarray) -> np.ndarray:
     order = np.empty(n, np.int64)
     order[starts[:n]] = np.arange(n)
     return order
+
+
+def nodes_holding(leaf: int, starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Which nodes are a leaf or its ancestors, given `node_starts` and `node_sizes`."""
+    return (starts <= starts[leaf]) & (starts[leaf] < starts + sizes)

@@ -1,0 +1,1 @@
+"""Draws what `_tree` has laid out. Nothing here knows about a Tree."""
