@@ -1,18 +1,16 @@
 """Writes results to standard output, or to a file that is either complete or left as it was."""
 
 import argparse
-import contextlib
 import io
 import json
 import math
 import os
-import shutil
 import sys
-import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from agglom._runtime.atomic import replacing
 from agglom._tree.table import Table
 
 FORMATS = ("text", "csv", "json")
@@ -52,25 +50,6 @@ def check_destinations(outputs: Iterable[str | None], inputs: Iterable[str | Non
         if not os.access(name if name.exists() else path.parent, os.W_OK):
             raise ValueError(f"cannot write {name}: permission denied")
         seen.add(path)
-
-
-@contextlib.contextmanager
-def replacing(name: str) -> Iterator[Path]:
-    """A draft to write, with the same extension, that takes the file's place only if all goes well."""
-    if Path(name).exists() and not Path(name).is_file():
-        yield Path(name)  # A pipe or a device cannot be replaced.
-        return
-    path = Path(name).resolve()
-    draft = path.with_name(f".{uuid.uuid4().hex[:12]}{path.suffix}")
-    try:
-        yield draft
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), name) from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_text(text: str, output: str | None, form: str = "text") -> None:

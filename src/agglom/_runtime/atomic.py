@@ -2,33 +2,28 @@
 
 import contextlib
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 
 @contextlib.contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Open a draft beside `path`, which takes its place if the block succeeds."""
-    if Path(path).exists() and not Path(path).is_file():
-        # A pipe or a device, such as /dev/stdout, must be written to rather than replaced.
-        with Path(path).open("wb") as file:
-            yield file
+def replacing(name: str | os.PathLike[str]) -> Iterator[Path]:
+    """A draft to write, with the same extension, that takes the file's place only if all goes well."""
+    if Path(name).exists() and not Path(name).is_file():
+        yield Path(name)  # A pipe or a device cannot be replaced.
         return
-    target = Path(path).resolve()
-    draft = target.with_name(f".agglom-{uuid.uuid4().hex}")
+    path = Path(name).resolve()
+    draft = path.with_name(f".{uuid.uuid4().hex[:12]}{path.suffix}")
     try:
-        with draft.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
+        yield draft
+        with draft.open("r+b") as written:
+            os.fsync(written.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
     except OSError as error:
-        error.filename = os.fspath(path)
-        raise
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(name)) from error
     finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
+        draft.unlink(missing_ok=True)

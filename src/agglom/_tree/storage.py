@@ -58,7 +58,7 @@ def save(tree: Tree, path: str | os.PathLike[str]) -> None:
     header = {"format": FORMAT, "version": VERSION, "n": tree.n, "arrays": list(arrays)}
     header |= {name: _plain(getattr(tree, name)) for name in _SETTINGS}
     header["names"] = None if tree.names is None else list(map(_stored_name, tree.names))
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         # A ZipInfo has a fixed date, so equal trees give equal files.
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header))
         for name, array in arrays.items():
