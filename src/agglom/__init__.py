@@ -1,6 +1,24 @@
 """Exact hierarchical clustering, on any array backend."""
 
+from agglom._api.clustering import cluster, cluster_distances, plan
+from agglom._api.distances import distances
+from agglom._metrics.catalogue import minkowski
+from agglom._plan import Plan
+from agglom._rules.builtin import flexible
+from agglom._rules.registry import linkages, register_linkage
 from agglom._tree.table import Table
 from agglom._tree.tree import Tree
 
-__all__ = ["Table", "Tree"]
+__all__ = [
+    "Plan",
+    "Table",
+    "Tree",
+    "cluster",
+    "cluster_distances",
+    "distances",
+    "flexible",
+    "linkages",
+    "minkowski",
+    "plan",
+    "register_linkage",
+]

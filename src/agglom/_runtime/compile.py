@@ -21,7 +21,6 @@ def kernel(function: Function) -> Function:
     return dispatcher
 
 
-def inlined(function: Function, *, fused: bool = False) -> Function:
-    """Compile a helper that only kernels call. `fused` lets a multiply and an add round once."""
-    fastmath = {"contract"} if fused else False
-    return numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True, fastmath=fastmath)(function)
+def inlined(function: Function) -> Function:
+    """Compile a helper that only kernels call."""
+    return numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function)

@@ -1,0 +1,73 @@
+"""Building a tree."""
+
+from typing import Any, Unpack
+
+from agglom._api.request import request_for_cases, request_for_distances
+from agglom._inputs.options import Common
+from agglom._metrics.catalogue import MetricLike
+from agglom._plan import Plan
+from agglom._rules.rule import Rule
+from agglom._tree.tree import Tree
+
+
+def cluster(
+    data: Any,
+    method: str | Rule = "ward",
+    metric: MetricLike = "euclidean",
+    *,
+    standardize: str | None = None,
+    missing: str = "raise",
+    **common: Unpack[Common],
+) -> Tree:
+    """Cluster the rows of `data`: an array of any backend, nested lists, or a data frame.
+
+    Args:
+        method: A name from `linkages()`, in any letter case, or a rule such as `flexible(beta=-0.25)`.
+        metric: A name, a metric such as `minkowski(p=3)`, or a function of two rows.
+        standardize: `z`, `rescale`, `range`, `max`, `mean` or `sd`; add `_by_case` to standardise rows.
+        missing: `raise`, `drop` or `pairwise`.
+        names: One name for each row. A data frame's index is the default.
+        weights: One weight for each row. Whole numbers act like repeated rows, and zero leaves a row out.
+        ties: `last` is SPSS's rule and `first` is R's.
+        dtype: float32 or float64, for a stored matrix.
+        device: Where to move the data, such as `cuda`.
+        route: `auto`, `matrix`, `centres` or `device`.
+        memory: A cap on working memory, in bytes.
+        threads: A cap on threads.
+        progress: True for a line on standard error, or a function `(stage, done, total)`.
+
+    >>> cluster([[0], [2], [8], [12]], "ward").heights.round(4)
+    array([ 2.    ,  4.    , 12.7279])
+    """
+    return request_for_cases(data, method, metric, standardize, missing, common).tree()
+
+
+def cluster_distances(
+    distances: Any, method: str | Rule = "average", *, squared: bool = False, **common: Unpack[Common]
+) -> Tree:
+    """Cluster from a square or condensed matrix of distances, with the options of `cluster`.
+
+    Ward, centroid and median square the distances, merge, and take roots, as SciPy does. With
+    `squared=True` they run on the values as given.
+
+    >>> cluster_distances([1.0, 5.0, 4.0], "complete").heights
+    array([1., 5.])
+    """
+    return request_for_distances(distances, method, squared, common).tree()
+
+
+def plan(
+    data: Any,
+    method: str | Rule = "ward",
+    metric: MetricLike = "euclidean",
+    *,
+    standardize: str | None = None,
+    missing: str = "raise",
+    **common: Unpack[Common],
+) -> Plan:
+    """Tell how `cluster` would run with these arguments, and in how much memory, without running it.
+
+    >>> plan([[0], [2], [8], [12]]).route
+    'matrix'
+    """
+    return request_for_cases(data, method, metric, standardize, missing, common).plan()

@@ -1,0 +1,205 @@
+"""Turns a call's arguments into a job, and the job's merges into a tree."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from agglom._inputs.cases import check_cases, warn_if_distances
+from agglom._inputs.duplicates import first_equal_case
+from agglom._inputs.job import Job, Stored
+from agglom._inputs.options import Common, Options, check_options
+from agglom._inputs.precomputed import check_distances
+from agglom._inputs.roster import Roster
+from agglom._merge.merges import Merges, concatenated, in_textbook_order, joined_in_tie_order, number_nodes
+from agglom._metrics.builder import direct_sums
+from agglom._metrics.catalogue import MetricLike, find_metric
+from agglom._metrics.metric import Metric
+from agglom._metrics.points import Points, fits_float32, prepare_points, range_exponent, times_power_of_two
+from agglom._metrics.stored import Reading
+from agglom._plan import Plan, choose, is_textbook
+from agglom._routes.run import run
+from agglom._rules.probes import ignores_units
+from agglom._rules.registry import find_rule
+from agglom._rules.rule import Cluster, Rule
+from agglom._runtime.arrays import beside, itemsize, namespace, to_host
+from agglom._runtime.devices import moved_to
+from agglom._tree.tree import Tree
+
+
+class Request(NamedTuple):
+    job: Job
+    options: Options
+    roster: Roster
+    first_equal: np.ndarray | None  # if set, the job has only the first of each set of equal cases
+    takes_root: bool  # the rule works on the squares of the heights
+    exponent: int  # the heights are the job's times 2 ** exponent
+    description: dict[str, Any]  # the tree's fields that say how it was made
+
+    def plan(self) -> Plan:
+        return choose(self.job, self.options.route, self.options.memory)
+
+    def tree(self) -> Tree:
+        plan = self.plan()
+        merges, tied = run(self.job, plan)
+        if self.first_equal is not None:
+            merges, tied = _with_equal_cases(merges, self.first_equal, self.job), None
+        return self.assemble(merges, plan.route, tied)
+
+    def assemble(self, merges: Merges, route: str, tied: np.ndarray | None = None) -> Tree:
+        roster, n = self.roster, len(self.roster.cases)
+        children, sizes = np.empty((n - 1, 2), np.int64), np.empty(n - 1, np.int64)
+        number_nodes(merges, np.empty(n, np.int64), children, sizes)
+        return Tree(
+            children,
+            self._heights(merges.height),
+            sizes,
+            roster.cases,
+            roster.rows,
+            roster.names,
+            roster.weights,
+            method=self.job.rule.name,
+            route=route,
+            tied=tied,
+            **self.description,
+        )
+
+    def _heights(self, working: np.ndarray) -> np.ndarray:
+        heights = np.copysign(np.sqrt(np.abs(working)), working) if self.takes_root else working
+        if not self.exponent:
+            return heights
+        with np.errstate(over="ignore", under="ignore"):
+            scaled = times_power_of_two(heights, self.exponent)
+        if np.any(np.isinf(scaled) & np.isfinite(heights)):
+            raise ValueError("the heights are too large for float64; rescale the data")
+        return scaled
+
+
+def request_for_cases(
+    data: Any, method: str | Rule, metric: MetricLike, standardize: str | None, missing: str, common: Common
+) -> Request:
+    rule, measure, options = find_rule(method), find_metric(metric), check_options(common)
+    working = _working_metric(rule, measure)
+    values, roster, precision = check_cases(
+        data,
+        standardize=standardize,
+        missing=missing,
+        names=common.get("names"),
+        weights=common.get("weights"),
+        keep_backend=options.route == "device",
+    )
+    warn_if_distances(values)
+    n = len(roster.cases)
+    textbook = is_textbook(n, options.route)
+    values = moved_to(values, options.device)
+    precision = options.precision or (8 if textbook else precision)
+    points = prepare_points(to_host(values) if textbook else values, working, precision, roster.describe)
+    if points.exponent and not ignores_units(rule):
+        _refuse_if_shrunk(rule, points.exponent)
+        points = points._replace(
+            values=times_power_of_two(points.values, int(points.exponent / working.degree)), exponent=0
+        )
+    job = Job(
+        points,
+        n,
+        rule,
+        roster.weights,
+        options.ties,
+        precision if points.fits_float32 else 8,
+        textbook,
+        options.workers,
+    )
+    _check_weights(job)
+    job, first_equal = (job, None) if textbook else _pool_equal_cases(job, points)
+    takes_root = working is not measure
+    description = {
+        "metric": measure.name,
+        "standardize": standardize,
+        "missing": missing,
+        "squared": bool(measure.squared_euclidean),
+        "similarity_maximum": measure.similarity_maximum,
+    }
+    return Request(
+        job, options, roster, first_equal, takes_root, points.exponent // (1 + takes_root), description
+    )
+
+
+def request_for_distances(distances: Any, method: str | Rule, squared: bool, common: Common) -> Request:
+    rule, options = find_rule(method), check_options(common)
+    values, roster, found = check_distances(
+        distances,
+        options.workers,
+        names=common.get("names"),
+        weights=common.get("weights"),
+        keep_backend=options.route == "device",
+    )
+    n, takes_root = len(roster.cases), rule.squared and not squared
+    textbook = is_textbook(n, options.route)
+    exponent = range_exponent(found.smallest, found.largest, 1 + takes_root)
+    if exponent and not ignores_units(rule):
+        _refuse_if_shrunk(rule, exponent)
+        exponent = 0
+    exponent = max(exponent, -1000)
+    precision = options.precision or (8 if textbook else itemsize(values))
+    if not fits_float32(found.smallest, found.largest, 1 + takes_root):
+        precision = 8
+    reading = Reading(2.0**-exponent, 1.0 + takes_root)
+    stored = Stored(moved_to(values, options.device), roster.rows, roster.cases, reading)
+    job = Job(stored, n, rule, roster.weights, options.ties, precision, textbook, options.workers)
+    _check_weights(job)
+    return Request(job, options, roster, None, takes_root, exponent, {"squared": bool(squared)})
+
+
+def _working_metric(rule: Rule, metric: Metric) -> Metric:
+    if not rule.squared or metric.squared_euclidean:
+        return metric
+    if metric.square is None:
+        raise ValueError(
+            f"{rule.name} linkage needs the metric euclidean, sqeuclidean, cosine or correlation, not {metric.name}. "
+            "To run its formula on other distances all the same, pass them to cluster_distances"
+        )
+    return metric.square
+
+
+def _refuse_if_shrunk(rule: Rule, exponent: int) -> None:
+    if exponent > 0:
+        raise ValueError(f"the values are too large for the linkage rule {rule.name!r}; rescale them")
+
+
+def _check_weights(job: Job) -> None:
+    if job.weights is None or job.rule.start is None or job.n < 2:
+        return
+    lightest = np.partition(job.weights, 1)[:2]
+    with np.errstate(all="ignore"):
+        distance = job.rule.start(np.float64(1), Cluster(lightest[0], 0.0), Cluster(lightest[1], 0.0))
+    if not 0 <= distance < math.inf:
+        raise ValueError(
+            f"the linkage rule {job.rule.name!r} has no distance between cases of weights "
+            f"{lightest[0]:g} and {lightest[1]:g}; scale the weights up"
+        )
+
+
+def _pool_equal_cases(job: Job, points: Points) -> tuple[Job, np.ndarray | None]:
+    """Equal cases merge first, at height 0. Doing that here shrinks the job and removes its worst ties."""
+    if not job.rule.pools_equal_cases or points.metric.function:
+        return job, None
+    if (first_equal := first_equal_case(points.values)) is None:
+        return job, None
+    xp, kept = namespace(points.values), np.flatnonzero(first_equal == np.arange(job.n))
+    values = xp.take(points.values, beside(kept, points.values), axis=0)
+    # Under a few binary measures, a case is not at distance 0 from itself.
+    if not (points.metric.square or points.metric).squared_euclidean and xp.any(
+        direct_sums(points, values, values) != 0
+    ):
+        return job, None
+    pooled = points._replace(values=values, describe=lambda position: points.describe(kept[position]))
+    weights = np.bincount(first_equal, job.sizes)[kept]
+    return job._replace(source=pooled, n=len(kept), weights=weights), first_equal
+
+
+def _with_equal_cases(merges: Merges, first_equal: np.ndarray, job: Job) -> Merges:
+    n, by_group = len(first_equal), np.argsort(first_equal, kind="stable")
+    at_zero = in_textbook_order(
+        joined_in_tie_order(by_group, first_equal[by_group], 0.0, job.ties), n, job.ties
+    )
+    return concatenated(at_zero, merges.renamed(np.flatnonzero(first_equal == np.arange(n))))

@@ -1,0 +1,90 @@
+"""Checks a table of cases by variables."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from agglom._inputs.numbers import as_floats, is_frame
+from agglom._inputs.roster import Roster, call_roster
+from agglom._inputs.standardize import standardized
+from agglom._runtime.arrays import Array, beside, itemsize, namespace, to_host
+
+MISSING_POLICIES = ("raise", "drop")
+
+
+class Cases(NamedTuple):
+    values: Array  # the cases in use, standardised
+    roster: Roster
+    precision: int  # the bytes of one value as it was given, widened to at least 4
+
+
+def check_cases(
+    data: Any,
+    *,
+    standardize: str | None = None,
+    missing: str = "raise",
+    names: Iterable[Any] | None = None,
+    weights: Any = None,
+    keep_backend: bool = False,
+    what: str = "data",
+) -> Cases:
+    if missing not in MISSING_POLICIES:
+        raise ValueError(f"missing must be one of {', '.join(MISSING_POLICIES)}, not {missing!r}")
+    values = as_floats(data, what, keep_backend=keep_backend)
+    _check_shape(values, what)
+    xp, precision = namespace(values), itemsize(values)
+    roster = call_roster(values.shape[0], data, names, weights)
+    if len(roster.cases) < roster.rows:
+        values = xp.take(values, beside(roster.cases, values), axis=0)
+    if not xp.all(xp.isfinite(values)):
+        values, roster = _without_missing(
+            values, roster, missing, list(data.columns) if is_frame(data) else None
+        )
+    if standardize is not None:
+        values = standardized(values, standardize, roster.weights)
+    return Cases(values, roster, precision)
+
+
+def _check_shape(values: Array, what: str) -> None:
+    shape = tuple(values.shape)
+    if 0 in shape[:2]:
+        raise ValueError(f"{what} has no {'cases' if shape[0] == 0 else 'variables'}: its shape is {shape}")
+    if len(shape) == 1:
+        raise ValueError(
+            f"{what} is 1-D. For condensed distances call cluster_distances; for one variable pass x[:, None]"
+        )
+    if len(shape) != 2:
+        raise ValueError(f"{what} must be 2-D, cases by variables, not of shape {shape}")
+
+
+def _without_missing(
+    values: Array, roster: Roster, missing: str, columns: list[Any] | None
+) -> tuple[Array, Roster]:
+    xp = namespace(values)
+    refused = ~xp.isfinite(values) if missing == "raise" else xp.isinf(values)
+    if xp.any(refused):
+        position, column = (int(index[0]) for index in xp.nonzero(refused))
+        place = f"{roster.describe(position)}, column {column if columns is None else repr(columns[column])}"
+        if xp.isnan(values[position, column]):
+            raise ValueError(f'a value is missing (NaN) at {place}; missing="drop" leaves such cases out')
+        raise ValueError(f"the value at {place} is infinite")
+    complete = ~xp.any(xp.isnan(values), axis=1)
+    if not np.any(kept := to_host(complete)):
+        raise ValueError("every case has a missing value, which leaves none to cluster")
+    return values[complete], roster.keeping(kept)
+
+
+def warn_if_distances(values: Array) -> None:
+    n, xp = values.shape[0], namespace(values)
+    if n < 2 or values.shape[1] != n or values[0, 0] != 0:
+        return
+    largest = xp.max(values)
+    if largest > 0 and xp.min(values) >= 0 and not xp.any(xp.linalg.diagonal(values) != 0):  # noqa: SIM102
+        if xp.max(xp.abs(values - values.T)) <= 1e-6 * largest:
+            warnings.warn(
+                "data is square and symmetric with a zero diagonal, like a distance matrix, and is being "
+                "clustered as observations. If it holds distances, call cluster_distances",
+                stacklevel=4,
+            )

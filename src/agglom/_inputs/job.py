@@ -1,0 +1,41 @@
+"""A checked request, in the form that the plan and the routes read."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from agglom._metrics.points import Points
+from agglom._metrics.stored import Reading
+from agglom._rules.rule import Rule
+from agglom._runtime.arrays import Array
+from agglom._runtime.workers import Workers
+
+
+class Stored(NamedTuple):
+    values: Array  # square or condensed
+    rows: int
+    cases: np.ndarray  # the rows in use
+    reading: Reading
+
+
+class Job(NamedTuple):
+    source: Points | Stored
+    n: int
+    rule: Rule
+    weights: np.ndarray | None
+    ties: Any
+    precision: int  # the bytes of a stored distance
+    textbook: bool  # whether every operation must round as in the textbook's loop
+    workers: Workers
+
+    @property
+    def dtype(self) -> type:
+        return np.float32 if self.precision == 4 else np.float64
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.ones(self.n) if self.weights is None else self.weights
+
+    @property
+    def needs_start(self) -> bool:
+        return self.weights is not None and self.rule.start is not None

@@ -1,0 +1,55 @@
+"""Who is being clustered: the input rows in use, with their names and weights."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from agglom._inputs.numbers import as_floats, is_frame
+from agglom._runtime.arrays import to_host
+
+
+class Roster(NamedTuple):
+    rows: int
+    cases: np.ndarray  # the input row of each case in use
+    names: tuple[Any, ...] | None  # one for each input row
+    weights: np.ndarray | None  # one for each case in use
+
+    def describe(self, position: int) -> str:
+        row = int(self.cases[position])
+        return f"row {row}" if self.names is None else f"row {row} ({self.names[row]!r})"
+
+    def keeping(self, kept: np.ndarray) -> "Roster":
+        return self._replace(
+            cases=self.cases[kept], weights=None if self.weights is None else self.weights[kept]
+        )
+
+
+def call_roster(rows: int, source: Any, names: Iterable[Any] | None, weights: Any) -> Roster:
+    """Check `names` and `weights` against the rows. Cases of weight zero are left out."""
+    if names is None and is_frame(source):
+        index = getattr(source, "index", None)
+        # A default index only repeats the row positions.
+        names = None if index is None or np.array_equal(index, np.arange(rows)) else index
+    if names is not None:
+        if isinstance(names, str):
+            raise TypeError(f"names must hold one name for each row, not the one string {names!r}")
+        names = tuple(names.tolist() if hasattr(names, "tolist") else names)
+        if len(names) != rows:
+            raise ValueError(f"there are {len(names)} names for {rows} rows")
+    roster = Roster(rows, np.arange(rows), names, None)
+    if weights is None:
+        return roster
+    weights = to_host(as_floats(weights, "weights")).astype(np.float64)
+    if weights.shape != (rows,):
+        raise ValueError(
+            f"weights must have one value for each of the {rows} rows, not shape {weights.shape}"
+        )
+    if (unusable := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))).size:
+        row = int(unusable[0])
+        raise ValueError(
+            f"weights must be finite and not negative, but {roster.describe(row)} has {weights[row]}"
+        )
+    if not weights.any():
+        raise ValueError("all weights are zero, which leaves no case to cluster")
+    return roster._replace(weights=weights).keeping(weights > 0)

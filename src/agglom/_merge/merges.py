@@ -1,0 +1,104 @@
+"""What every loop produces, and the shared steps that turn it into a tree's stages.
+
+A cluster is named by its lowest case, and a union keeps the lower of the two names.
+"""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from agglom._runtime.compile import inlined, kernel
+
+# Among equally close pairs, "last" takes the highest higher name and then the highest lower one, as SPSS
+# does. "first" takes the lowest lower name and then the lowest higher one, as R does.
+Ties = Literal["last", "first"]
+
+
+class Merges(NamedTuple):
+    low: np.ndarray
+    high: np.ndarray
+    height: np.ndarray
+
+    def renamed(self, names: np.ndarray) -> "Merges":
+        """The same merges, for a loop that ran on positions in `names`."""
+        one, other = names[self.low], names[self.high]
+        return Merges(np.minimum(one, other), np.maximum(one, other), self.height)
+
+
+def empty_merges(count: int) -> Merges:
+    return Merges(np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count))
+
+
+def concatenated(*parts: Merges) -> Merges:
+    return Merges(*map(np.concatenate, zip(empty_merges(0), *parts, strict=True)))
+
+
+def tie_ranks(names: np.ndarray, ties: Ties) -> np.ndarray:
+    """Of two equally near neighbours, the one of higher rank is taken."""
+    return names if ties == "last" else -names
+
+
+@inlined
+def pair_order(low: int, high: int, last: bool) -> int:
+    """Of two equally close pairs, the one that comes first in this order is merged first."""
+    return -((high << 31) + low) if last else (low << 31) + high
+
+
+def joined_in_tie_order(names: np.ndarray, groups: np.ndarray, height: float, ties: Ties) -> Merges:
+    """The merges of clusters that are all equally far apart within each group. Both arrays are sorted."""
+    follows = np.flatnonzero(groups[1:] == groups[:-1]) + 1
+    if ties == "last":
+        follows = follows[::-1]
+        return Merges(names[follows - 1], names[follows], np.full(len(follows), height))
+    return Merges(
+        names[np.searchsorted(groups, groups[follows])], names[follows], np.full(len(follows), height)
+    )
+
+
+def completed(merges: Merges, n: int, ties: Ties) -> Merges:
+    """Join whatever a loop left apart, at infinity."""
+    if len(merges.low) == n - 1:
+        return merges
+    apart = np.setdiff1d(np.arange(n), merges.high, assume_unique=True)
+    return concatenated(merges, joined_in_tie_order(apart, np.zeros_like(apart), np.inf, ties))
+
+
+@kernel
+def _sort_keys(merges: Merges, last: bool, latest: np.ndarray, height: np.ndarray, order: np.ndarray) -> None:
+    """Rounding can put a merge just below one that it contains, so a key is at least its children's."""
+    for merge in range(len(height)):
+        low, high = merges.low[merge], merges.high[merge]
+        key = (merges.height[merge], pair_order(low, high, last))
+        for child in (latest[low], latest[high]):
+            if child >= 0 and (height[child], order[child]) > key:
+                key = (height[child], order[child])
+        height[merge], order[merge] = key
+        latest[low] = merge
+
+
+def in_textbook_order(merges: Merges, n: int, ties: Ties | None) -> Merges:
+    """Sort the merges of a reducible rule, found in any valid order. Without `ties`, that order breaks them."""
+    height, order = np.empty(len(merges.low)), np.empty(len(merges.low), np.int64)
+    _sort_keys(merges, ties == "last", np.full(n, -1), height, order)
+    stages = np.argsort(height)
+    height = height[stages]
+    # A stable sort on two keys is several times slower, so only the tied stages get it.
+    equals_next = height[1:] == height[:-1]
+    if equals_next.any():
+        tied = np.flatnonzero(np.append(equals_next, False) | np.append(False, equals_next))
+        among = stages[tied]
+        stages[tied] = among[np.lexsort((among, order[among] if ties else among, height[tied]))]
+    return Merges(merges.low[stages], merges.high[stages], height)
+
+
+@kernel
+def number_nodes(merges: Merges, node: np.ndarray, children: np.ndarray, sizes: np.ndarray) -> None:
+    """Write the merges as SciPy's nodes. `node` is scratch, one for each case."""
+    n = len(node)
+    for case in range(n):
+        node[case] = case
+    for stage in range(n - 1):
+        one, other = node[merges.low[stage]], node[merges.high[stage]]
+        children[stage, 0], children[stage, 1] = min(one, other), max(one, other)
+        sizes[stage] = (1 if one < n else sizes[one - n]) + (1 if other < n else sizes[other - n])
+        node[merges.low[stage]] = n + stage

@@ -1,0 +1,62 @@
+"""A priority queue over a fixed set of items: a tournament tree, in which any key may rise or fall."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from agglom._runtime.compile import inlined
+
+REMOVED = np.iinfo(np.int64).max
+
+
+class Queue(NamedTuple):
+    """Items come out by lowest `distance`, then lowest `order`."""
+
+    distance: np.ndarray
+    order: np.ndarray
+    winner: np.ndarray  # node k plays the winners of nodes 2k and 2k + 1; item i enters at node n + i
+
+
+def empty_queue(n: int) -> Queue:
+    return Queue(np.empty(n), np.empty(n, np.int64), np.empty(2 * n, np.int64))
+
+
+@inlined
+def _play(queue: Queue, node: int) -> int:
+    one, other = queue.winner[2 * node], queue.winner[2 * node + 1]
+    d_one, d_other = queue.distance[one], queue.distance[other]
+    return (
+        one if (d_one < d_other) | ((d_one == d_other) & (queue.order[one] <= queue.order[other])) else other
+    )
+
+
+@inlined
+def build(queue: Queue) -> None:
+    """Order the queue once all its keys are written."""
+    n = len(queue.distance)
+    for item in range(n):
+        queue.winner[n + item] = item
+    for node in range(n - 1, 0, -1):
+        queue.winner[node] = _play(queue, node)
+
+
+@inlined
+def front(queue: Queue) -> int:
+    return queue.winner[1]
+
+
+@inlined
+def rekey(queue: Queue, item: int, distance: float, order: int) -> None:
+    queue.distance[item], queue.order[item] = distance, order
+    node = (len(queue.distance) + item) >> 1
+    while node:
+        winner = _play(queue, node)
+        if winner == queue.winner[node] and winner != item:
+            return
+        queue.winner[node] = winner
+        node >>= 1
+
+
+@inlined
+def remove(queue: Queue, item: int) -> None:
+    rekey(queue, item, np.inf, REMOVED)

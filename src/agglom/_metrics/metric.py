@@ -1,0 +1,102 @@
+"""The record of a distance measure."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from agglom._runtime.arrays import Array
+from agglom._runtime.bundles import Bundle
+from agglom._runtime.formulas import Program, trace
+
+
+class Pair(NamedTuple):
+    """What a formula may know about two cases, beside their values."""
+
+    variables: Any
+    x_summary: Any
+    y_summary: Any
+
+
+class Programs(NamedTuple):
+    start: Program  # (value) -> sums, all zero
+    step: Program  # (sums, x, y, pair) -> sums
+    finish: Program  # (sums, pair) -> distance
+
+
+class UnusableCase(ValueError):
+    """Raised by `prepare`, with the case's position, for the caller to name its row."""
+
+    def __init__(self, position: int, reason: str) -> None:
+        super().__init__(position, reason)
+        self.position, self.reason = position, reason
+
+
+def _add(total: Any, term: Any) -> Any:
+    return total + term
+
+
+def _as_is(total: Any) -> Any:
+    return total
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """A term for each variable, folded into a sum, then finished.
+
+    `term(x, y)` gives one value or a tuple of them, and `finish` takes one sum for each. Either may also
+    take a last argument named `pair`, a `Pair`. They use arithmetic, comparisons, `abs`, `min` and `max`,
+    and `where`, `sqrt` and `log` from `agglom._runtime.formulas`. The result is the same, to the bit, with
+    x and y exchanged.
+    """
+
+    name: str
+    term: Callable[..., Any] = _as_is
+    finish: Callable[..., Any] = _as_is
+    fold: Callable[[Any, Any], Any] = _add
+    prepare: Callable[[Array], Array] | None = None  # rewrites all the cases at once, in float64
+    summary: Callable[[Array], Array] | None = None  # one number for each prepared case
+    power: float = 0  # the highest power of a value that is summed; 0 if the data must not be rescaled
+    degree: float = 1  # doubling the data multiplies the distance by 2 ** degree
+    squared_euclidean: float = 0  # the distance is this multiple of the prepared cases' squared distance
+    square: "Metric | None" = None  # the metric whose root this one is
+    needs_float64: bool = False  # float32 sums would be too coarse
+    similarity_maximum: float | None = None  # the distance is this minus a similarity
+    undefined: str = "is not defined"  # why a distance can be NaN
+    function: Callable[[Any, Any], float] | None = None  # a user's callable, in place of the formulas
+
+    def __repr__(self) -> str:
+        return f"<metric {self.name}>"
+
+    @functools.cached_property
+    def programs(self) -> Programs:
+        term, finish, fold = _taking_pair(self.term), _taking_pair(self.finish), self.fold
+
+        def terms(x: Any, y: Any, pair: Pair) -> tuple[Any, ...]:
+            found = term(x, y, pair)
+            return found if isinstance(found, tuple) else (found,)
+
+        count = len(trace(terms, float, float, Pair).results)
+        return Programs(
+            trace(lambda value: (0.0,) * count, float),
+            trace(
+                lambda sums, x, y, pair: tuple(map(fold, sums, terms(x, y, pair))), count, float, float, Pair
+            ),
+            trace(lambda sums, pair: finish(*sums, pair), count, Pair),
+        )
+
+    @functools.cached_property
+    def textbook_formulas(self) -> Bundle:
+        """Every operation rounds, as in SPSS, R and SciPy, so that ties fall as they do there."""
+        return Bundle(**self.programs._asdict())
+
+    @functools.cached_property
+    def fused_formulas(self) -> Bundle:
+        return Bundle(fused=True, **self.programs._asdict())
+
+
+def _taking_pair(formula: Callable[..., Any]) -> Callable[..., Any]:
+    if "pair" in inspect.signature(formula).parameters:
+        return formula
+    return lambda *arguments: formula(*arguments[:-1])

@@ -1,0 +1,78 @@
+"""Cases in the form that a metric's formulas read: prepared, in range, and in the precision of the sums."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from agglom._metrics.metric import Metric, UnusableCase
+from agglom._runtime.arrays import Array, as_float, itemsize, namespace
+from agglom._runtime.extremes import extremes
+
+# Between these magnitudes the squares of values, and of their differences, are normal float32 numbers.
+_FLOAT32_RANGE = (2.0**-40, 2.0**32)
+# The binary exponent that float64 terms may reach, leaving room for sums over variables and cases.
+_FLOAT64_EXPONENT = 800
+
+
+class Points(NamedTuple):
+    values: Array  # (cases, variables), with the metric's summary as one more column if it has one
+    metric: Metric
+    exponent: int  # true distances are the computed ones times 2 ** exponent
+    fits_float32: bool  # whether distances are in float32's range
+    describe: Callable[[int], str]  # names a case in a message
+
+    @property
+    def count(self) -> int:
+        return int(self.values.shape[0])
+
+    @property
+    def variables(self) -> int:
+        return int(self.values.shape[1]) - (self.metric.summary is not None)
+
+    def undefined_error(self, first: int, second: int) -> ValueError:
+        cases = f"{self.describe(min(first, second))} and {self.describe(max(first, second))}"
+        return ValueError(f"the {self.metric.name} distance between {cases} {self.metric.undefined}")
+
+
+def fits_float32(smallest: float, largest: float, power: float = 2) -> bool:
+    low, high = (bound ** (2 / power) for bound in _FLOAT32_RANGE)
+    return smallest >= low and largest <= high
+
+
+def range_exponent(smallest: float, largest: float, power: float) -> int:
+    """The power of two to divide by, exactly, so that the values' `power`-th powers stay in range."""
+    if not (power and largest):
+        return 0
+    limit = int(_FLOAT64_EXPONENT / power)
+    top = math.frexp(largest)[1]
+    in_range = top <= limit and math.frexp(smallest)[1] >= -limit
+    # A multiple of two stays whole under a square root.
+    return 0 if in_range else 2 * ((top - limit) // 2)
+
+
+def times_power_of_two(values: Array, exponent: int) -> Array:
+    while exponent:
+        step = max(-100, min(exponent, 100))
+        values, exponent = values * 2.0**step, exponent - step
+    return values
+
+
+def prepare_points(values: Array, metric: Metric, precision: int, describe: Callable[[int], str]) -> Points:
+    """`precision` is the bytes of a stored distance. Sums are wider than that where the data needs it."""
+    xp = namespace(values)
+    if metric.prepare:
+        try:
+            values = metric.prepare(as_float(values, 8))
+        except UnusableCase as error:
+            raise ValueError(f"{describe(error.position)} {error.reason} (metric {metric.name})") from None
+    # Cases on the unit sphere need only absolute accuracy, so they may be rounded.
+    on_sphere = bool(metric.squared_euclidean and not metric.power)
+    smallest, largest = (1.0, 1.0) if on_sphere else extremes(values)[1:3]
+    in_range = fits_float32(smallest, largest)
+    narrow = precision == 4 and in_range and not metric.needs_float64 and (on_sphere or itemsize(values) == 4)
+    exponent = range_exponent(smallest, largest, metric.power)
+    values = times_power_of_two(as_float(values, 4 if narrow else 8), -exponent)
+    if metric.summary:
+        summary = xp.astype(metric.summary(as_float(values, 8)), values.dtype)
+        values = xp.concat([values, summary[:, None]], axis=1)
+    return Points(values, metric, int(exponent * metric.degree), in_range, describe)

@@ -1,0 +1,95 @@
+"""Reads rows out of a matrix of distances that is already in host memory, without changing it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from agglom._runtime.arrays import read_only
+from agglom._runtime.compile import inlined, kernel
+from agglom._runtime.formulas import trace, where
+from agglom._runtime.lanes import compile_program, prefetch
+from agglom._runtime.layouts import Layout, upper_triangle
+from agglom._runtime.workers import Workers
+
+_BLOCK_ROWS = 32
+_PREFETCH_AHEAD = 16
+
+
+class Reading(NamedTuple):
+    """How a stored value becomes the one that a rule works on."""
+
+    scale: float = 1.0
+    power: float = 1.0  # 1 or 2
+
+
+class Triangle(NamedTuple):
+    """The distance between i and j > i is stored at `values[offset[i] + j]`."""
+
+    values: np.ndarray
+    offset: np.ndarray
+    reading: Reading = Reading()
+
+
+def _working_value(stored: Any, reading: Reading) -> Any:
+    value = where(stored > 0, stored, 0.0) * reading.scale
+    return where(reading.power == 2, value * value, value)
+
+
+WORKING_VALUE = trace(_working_value, float, Reading)
+working_value = compile_program(WORKING_VALUE)
+
+
+def triangle_of(matrix: np.ndarray, n: int, reading: Reading) -> Triangle:
+    offset = upper_triangle(n).offset if matrix.ndim == 1 else np.arange(n) * n
+    # A column-major square is read as its transpose, which is the same matrix.
+    return Triangle(read_only(matrix.ravel(order="K")), offset, reading)
+
+
+@inlined
+def read(triangle: Triangle, low: int, high: int) -> float:
+    return working_value(triangle.values[np.uint64(triangle.offset[low] + high)], triangle.reading)
+
+
+@kernel
+def copy_rows(
+    triangle: Triangle,
+    cases: np.ndarray,
+    layout: Layout,
+    first_row: int,
+    start: int,
+    stop: int,
+    out: np.ndarray,
+) -> None:
+    """`cases` gives the triangle's row for each of the layout's rows and columns."""
+    for top in range(start, stop, _BLOCK_ROWS):
+        bottom = min(top + _BLOCK_ROWS, stop)
+        # Left of the diagonal a block of rows is one short run in each earlier row of the triangle.
+        for column in range(layout.first[top], min(layout.stop[bottom - 1], first_row + bottom - 1)):
+            ahead = triangle.offset[cases[min(column + _PREFETCH_AHEAD, len(cases) - 1)]]
+            for row in range(top, bottom, 8):
+                prefetch(triangle.values, ahead + cases[first_row + row])
+            for row in range(max(top, column + 1 - first_row), bottom):
+                if column >= layout.first[row]:
+                    value = read(triangle, cases[column], cases[np.uint64(first_row + row)])
+                    out[np.uint64(layout.offset[np.uint64(row)] + column)] = value
+        for row in range(top, bottom):
+            own = first_row + row
+            for column in range(max(own, layout.first[row]), layout.stop[row]):
+                value = read(triangle, cases[own], cases[np.uint64(column)]) if column > own else 0.0
+                out[np.uint64(layout.offset[row] + column)] = value
+
+
+class StoredRows:
+    """The distances among some of a triangle's cases."""
+
+    def __init__(self, triangle: Triangle, cases: np.ndarray | None = None) -> None:
+        self.triangle = triangle
+        self._cases = np.arange(len(triangle.offset)) if cases is None else cases
+
+    def fill(
+        self, layout: Layout, out: np.ndarray, workers: Workers, first_row: int = 0, stage: str = ""
+    ) -> None:
+        def task(thread: int, start: int, stop: int) -> None:
+            copy_rows(self.triangle, self._cases, layout, first_row, start, stop, out)
+
+        workers.run(task, workers.split_uneven(2 * (layout.stop - layout.first)), stage)

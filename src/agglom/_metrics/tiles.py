@@ -1,0 +1,200 @@
+"""Distances between host arrays, in register-blocked SIMD tiles compiled from the metric's record.
+
+Every distance is a direct sum over the variables, in order. So nothing cancels, equal cases are at exactly
+0, and a pair gets the same bits in any tile, on any thread.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from agglom._metrics.metric import Pair
+from agglom._metrics.points import Points
+from agglom._runtime.arrays import read_only
+from agglom._runtime.compile import inlined, kernel
+from agglom._runtime.lanes import LANE_BYTES, aligned_empty, lane_count, lanewise, load, store
+from agglom._runtime.layouts import Layout, rectangle
+from agglom._runtime.workers import Workers
+
+TILE_ROWS = 4
+_CACHED_PANEL_BYTES = 192 * 1024
+_MIRROR_BLOCK = 32
+
+
+@kernel
+def pack(cases: np.ndarray, panels: np.ndarray) -> None:
+    """Transpose cases into panels, one lane a case. The last case fills the spare lanes."""
+    lanes = lane_count(panels)
+    for panel in range(-(-len(cases) // lanes)):
+        for variable in range(cases.shape[1]):
+            for lane in range(lanes):
+                panels[panel, variable, lane] = cases[min(panel * lanes + lane, len(cases) - 1), variable]
+
+
+def packed(cases: np.ndarray) -> np.ndarray:
+    lanes = LANE_BYTES // cases.itemsize
+    panels = aligned_empty((-(-len(cases) // lanes), cases.shape[1], lanes), cases.dtype)
+    pack(read_only(cases), panels)
+    return panels
+
+
+@inlined
+def tile(metric: Any, variables: int, cases: np.ndarray, rows: Any, panels: np.ndarray, panel: int) -> Any:
+    """The distances from four rows of `cases` to the cases of one panel."""
+    i, j, k, m = rows
+    lanes, last = lane_count(panels), cases.shape[1] - 1
+    start = panel * cases.shape[1] * lanes
+    summaries = load(panels, start + last * lanes)
+    pair_i, pair_j = Pair(variables, cases[i, last], summaries), Pair(variables, cases[j, last], summaries)
+    pair_k, pair_m = Pair(variables, cases[k, last], summaries), Pair(variables, cases[m, last], summaries)
+    sums_i = sums_j = sums_k = sums_m = metric.start(summaries)
+    for variable in range(variables):
+        others = load(panels, start + variable * lanes)
+        sums_i = metric.step(sums_i, cases[i, variable], others, pair_i)
+        sums_j = metric.step(sums_j, cases[j, variable], others, pair_j)
+        sums_k = metric.step(sums_k, cases[k, variable], others, pair_k)
+        sums_m = metric.step(sums_m, cases[m, variable], others, pair_m)
+    return (
+        metric.finish(sums_i, pair_i),
+        metric.finish(sums_j, pair_j),
+        metric.finish(sums_k, pair_k),
+        metric.finish(sums_m, pair_m),
+    )
+
+
+@inlined
+def tile_rows(row: int, stop: int) -> tuple[int, int, int, int]:
+    """Four rows from `row`; the last one before `stop` is repeated as needed."""
+    return row, min(row + 1, stop - 1), min(row + 2, stop - 1), min(row + 3, stop - 1)
+
+
+@inlined
+def panels_in_cache(panels: np.ndarray) -> int:
+    return max(1, _CACHED_PANEL_BYTES // (panels.shape[1] * LANE_BYTES))
+
+
+@lanewise
+def _is_nan(value: Any) -> Any:
+    return value != value
+
+
+@inlined
+def _write(
+    distances: Any, row: int, column: int, lanes: int, layout: Layout, out: np.ndarray, edge: np.ndarray
+) -> int:
+    offset = layout.offset[row] + column
+    first, stop = layout.first[row] - column, layout.stop[row] - column
+    if first <= 0 and stop >= lanes:
+        store(out, offset, distances)
+        return _is_nan(distances)
+    store(edge, 0, distances)
+    undefined = 0
+    for lane in range(max(first, 0), min(stop, lanes)):
+        out[np.uint64(offset + lane)] = edge[lane]
+        undefined |= _is_nan(edge[lane])
+    return undefined
+
+
+@kernel
+def fill_rows(
+    metric: Any,
+    variables: int,
+    cases: np.ndarray,
+    panels: np.ndarray,
+    layout: Layout,
+    start: int,
+    stop: int,
+    out: np.ndarray,
+    edge: np.ndarray,
+) -> bool:
+    """Write the rows from `start` to `stop`, and tell whether a distance was NaN. `edge` is scratch."""
+    lanes, group = lane_count(panels), panels_in_cache(panels)
+    undefined = 0
+    for first_panel in range(layout.first[start] // lanes, -(-layout.stop[stop - 1] // lanes), group):
+        for row in range(start, stop, TILE_ROWS):
+            i, j, k, m = rows = tile_rows(row, stop)
+            stop_panel = min(first_panel + group, -(-layout.stop[m] // lanes))
+            for panel in range(max(first_panel, layout.first[i] // lanes), stop_panel):
+                to_i, to_j, to_k, to_m = tile(metric, variables, cases, rows, panels, panel)
+                undefined |= _write(to_i, i, panel * lanes, lanes, layout, out, edge)
+                undefined |= _write(to_j, j, panel * lanes, lanes, layout, out, edge)
+                undefined |= _write(to_k, k, panel * lanes, lanes, layout, out, edge)
+                undefined |= _write(to_m, m, panel * lanes, lanes, layout, out, edge)
+    return undefined != 0
+
+
+@kernel
+def mirror_rows(square: np.ndarray, start: int, stop: int) -> None:
+    """Complete these rows of a square whose lower triangle is filled."""
+    for top in range(start, stop, _MIRROR_BLOCK):
+        for left in range(top, len(square), _MIRROR_BLOCK):
+            for row in range(top, min(top + _MIRROR_BLOCK, stop)):
+                for column in range(max(left, row + 1), min(left + _MIRROR_BLOCK, len(square))):
+                    square[row, column] = square[column, row]
+
+
+def pair_cost(points: Points) -> float:
+    """Rough nanoseconds for one distance on one thread."""
+    steps = points.metric.programs.step.steps
+    slow = sum({"pow": 600, "log": 300, "divide": 8, "sqrt": 10}.get(name, 1) for name, _ in steps)
+    return 1 + points.variables * slow * points.values.itemsize / 500
+
+
+class Tiles:
+    """Distances from any of the points to those from `first_column` on."""
+
+    def __init__(self, points: Points, *, textbook: bool = False, first_column: int = 0) -> None:
+        self._points, self._first_column = points, first_column
+        self._cases = read_only(np.ascontiguousarray(points.values))
+        self.columns = points.count - first_column
+        if not points.metric.function:
+            self._panels = packed(self._cases[first_column:])
+            self._formulas = points.metric.textbook_formulas if textbook else points.metric.fused_formulas
+
+    def fill(
+        self, layout: Layout, out: np.ndarray, workers: Workers, first_row: int = 0, stage: str = ""
+    ) -> None:
+        """Write the distances from the points `first_row`, `first_row + 1`, ... into the flat array `out`."""
+        cases = self._cases[first_row : first_row + len(layout.offset)]
+        if self._points.metric.function:
+            self._call_function(cases, layout, out, first_row)
+            return
+
+        def task(thread: int, start: int, stop: int) -> None:
+            edge, variables = np.empty(LANE_BYTES // 4, out.dtype), self._points.variables
+            if fill_rows(self._formulas, variables, cases, self._panels, layout, start, stop, out, edge):
+                for row in range(start, stop):
+                    self._check_row(layout, out, row, first_row)
+
+        costs = (layout.stop - layout.first) * pair_cost(self._points)
+        workers.run(task, workers.split_uneven(costs), stage)
+
+    def _call_function(self, cases: np.ndarray, layout: Layout, out: np.ndarray, first_row: int) -> None:
+        function: Any = self._points.metric.function
+        others = self._cases[self._first_column :]
+        for row, (offset, first, stop) in enumerate(zip(*layout, strict=True)):
+            out[offset + first : offset + stop] = [
+                function(cases[row], other) for other in others[first:stop]
+            ]
+            self._check_row(layout, out, row, first_row)
+
+    def _check_row(self, layout: Layout, out: np.ndarray, row: int, first_row: int) -> None:
+        offset, first, stop = (part[row] for part in layout)
+        if (undefined := np.flatnonzero(np.isnan(out[offset + first : offset + stop]))).size:
+            raise self._points.undefined_error(
+                first_row + row, self._first_column + first + int(undefined[0])
+            )
+
+    def square(self, dtype: Any, workers: Workers, stage: str = "") -> np.ndarray:
+        """All distances among the points. The diagonal is zero."""
+        n = self.columns
+        out, layout = np.empty((n, n), dtype), rectangle(n, n)
+        # Copying a distance across the diagonal costs as much as computing a cheap one.
+        mirrors = bool(self._points.metric.function) or pair_cost(self._points) > 2.5
+        self.fill(
+            layout._replace(stop=np.arange(n)) if mirrors else layout, out.reshape(-1), workers, 0, stage
+        )
+        if mirrors:
+            workers.run(lambda _, *span: mirror_rows(out, *span), workers.split_uneven(np.arange(n, 0, -1)))
+        np.fill_diagonal(out, 0)
+        return out

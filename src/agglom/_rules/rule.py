@@ -1,0 +1,93 @@
+"""The record of a linkage rule."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numba
+from numba.core.errors import NumbaError
+
+from agglom._runtime.bundles import Bundle
+from agglom._runtime.formulas import Program, trace
+
+
+class Cluster(NamedTuple):
+    """What a rule sees of a cluster."""
+
+    size: float
+    height: float
+
+
+Update = Callable[[float, float, float, Cluster, Cluster, Cluster], float]
+Start = Callable[[float, Cluster, Cluster], float]
+
+
+class Centres(NamedTuple):
+    """How a rule's distance follows from the clusters' centres, under a squared Euclidean measure."""
+
+    size_scaled: bool = False  # the squared distance is multiplied by 2 wa wb / (wa + wb)
+    adds_spread: bool = False  # each side adds its mean squared distance from its centre
+    midpoint: bool = False  # a union's centre lies halfway between the two, whatever their sizes
+
+
+def _unweighted(d: float, a: Cluster, b: Cluster) -> float:
+    return d
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """A formula for the distance from a union to another cluster, and the traits that loops may rely on."""
+
+    name: str
+    update: Update
+    reducible: bool = False
+    squared: bool = False
+    start: Start | None = None
+    without_matrix: Centres | Literal["spanning"] | None = None
+    pools_equal_cases: bool = False  # equal cases behave as one case with their total weight
+
+    def __repr__(self) -> str:
+        return f"<linkage rule {self.name!r}>"
+
+    @functools.cached_property
+    def update_program(self) -> Program | None:
+        """The traced update, or None if it branches; then only numba can run it."""
+        return _traced(self.update, 3, 3)
+
+    @functools.cached_property
+    def start_program(self) -> Program | None:
+        return _traced(self.start or _unweighted, 1, 2)
+
+    @property
+    def runs_on_arrays(self) -> bool:
+        return bool(self.update_program and self.start_program)
+
+    @functools.cached_property
+    def formulas(self) -> Bundle:
+        return Bundle(
+            update=self.update_program or self._compiled(self.update, 3, 3),
+            start=self.start_program or self._compiled(self.start, 1, 2),
+        )
+
+    def _compiled(self, function: Any, distances: int, clusters: int) -> Any:
+        arguments = [numba.float64] * distances + [numba.typeof(Cluster(1.0, 0.0))] * clusters
+        try:
+            plain = getattr(function, "py_func", function)
+            return numba.njit(numba.float64(*arguments), error_model="numpy", forceinline=True)(plain)
+        except (NumbaError, TypeError) as error:
+            raise TypeError(
+                f"the linkage rule {self.name!r} does not compile. A rule takes (d_ac, d_bc, d_ab, a, b, c), "
+                f"its start takes (d, a, b), and both return a number, using arithmetic, min, max and abs.\n{error}"
+            ) from None
+
+    def nan_error(self) -> ValueError:
+        return ValueError(f"the linkage rule {self.name!r} returned NaN")
+
+
+def _traced(function: Any, distances: int, clusters: int) -> Program | None:
+    try:
+        program = trace(getattr(function, "py_func", function), *[float] * distances, *[Cluster] * clusters)
+    except Exception:  # A user's code may raise anything; numba then compiles it or explains the fault.
+        return None
+    return None if program.returns_tuple or program.is_condition(program.results[0]) else program
