@@ -64,8 +64,8 @@ class Grid:
             raise ValueError("the file is empty")
         self.rows = used + 1
         self.lengths = lengths[used]
-        self.cells = cells[used]
-        self.numbers = select(numbers, used)
+        self.cells = cells[as_slice(used)]
+        self.numbers = select(numbers, as_slice(used))
         self.values = either_reading(self.numbers)
         self.is_number = ~np.isnan(self.values)
         self.is_word = ~self.is_number & ~self.numbers.missing
@@ -77,6 +77,11 @@ class Grid:
 
     def describe(self, row: int) -> str:
         return f"row {self.rows[row]} ({quoted(', '.join(filter(None, self.texts(row))))})"
+
+
+def as_slice(rows: np.ndarray) -> Any:
+    """Rising rows as a slice if they have no gaps, which spares copying a large table."""
+    return slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] == len(rows) - 1 else rows
 
 
 def select(numbers: Numbers, index: Any) -> Numbers:

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from agglom._files.grid import Column, Grid, Sheet, select
+from agglom._files.grid import Column, Grid, Sheet, as_slice, select
 from agglom._files.reading import Reading, listed
 
 # How far down the file a header is looked for.
@@ -125,8 +125,8 @@ def _without_margins(grid: Grid, body: np.ndarray, header: int | None, numeric: 
             aside = grid.filled[row].sum() < grid.filled[first].sum()
         elif row < first:
             labels = [text for text, is_numeric in zip(texts, numeric, strict=True) if not is_numeric]
-            aside = grid.is_word[row, numeric].any() and all(map(_UNITS.fullmatch, labels))
-            aside &= len(texts) > 1
+            spelled_out = grid.is_word[row, numeric].any() or all(set(text) <= {"-"} for text in texts)
+            aside = len(texts) > 1 and spelled_out and all(map(_UNITS.fullmatch, labels))
         elif row > last:
             set_apart = (
                 grid.rows[row] - grid.rows[last] > row - last or grid.lengths[row] < grid.lengths[last]
@@ -172,7 +172,7 @@ def _sums_up(row: np.ndarray, others: np.ndarray, summaries: tuple, tolerance: f
 
 def _columns(grid: Grid, header: int | None, body: np.ndarray) -> list[Column]:
     names = [""] * grid.cells.shape[1] if header is None else _names(grid, header, body)
-    cells, numbers = grid.cells[body], select(grid.numbers, body)
+    cells, numbers = grid.cells[as_slice(body)], select(grid.numbers, as_slice(body))
     return [
         Column(
             name or f"column {index + 1}", cells[:, index], select(numbers, np.s_[:, index]), named=bool(name)

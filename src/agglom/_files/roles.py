@@ -1,6 +1,7 @@
 """Decides what each column is for: the labels, a variable, or nothing."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ _LIKELY_ID_NAME = re.compile(
     r"(?i)(.*[\W_])?(no|nr|num|number|code|key)\.?|(user|case|customer|row)(id|no|num)|"
     r"#|n°|case|row|index|idx|obs|record|serial|label|name|subject|participant|respondent|patient|sample"
 )
-_NUMBER_WITH_UNIT = re.compile(r"[<>~≈≤≥]?\s*[-+]?[\d.,]+\s*[^\d]{0,8}|[A-Z]{3} ?[-\d., ]+")
+_NUMBER_WITH_UNIT = re.compile(r"[<>~≈≤≥]?\s*[-+]?\d+(?:[.,]\d+)?\s*(?P<unit>\D{0,8})")
 # With fewer cases than this, a variable may well count up by chance.
 _FEWEST_TO_JUDGE = 5
 
@@ -58,8 +59,9 @@ def is_text(column: Column) -> bool:
     present = np.count_nonzero(~column.numbers.missing)
     if 5 * np.count_nonzero(column.words) <= 4 * present:
         return False
-    sample = [text for text, word in zip(column.texts[:200], column.words, strict=False) if word]
-    return 2 * sum(bool(_NUMBER_WITH_UNIT.fullmatch(text)) for text in sample) <= len(sample)
+    sample = [_NUMBER_WITH_UNIT.fullmatch(column.texts[row]) for row in np.flatnonzero(column.words)[:200]]
+    units = Counter(match["unit"] for match in sample if match)
+    return 2 * max(units.values(), default=0) <= max(len(sample), 2)
 
 
 def is_yes_or_no(column: Column) -> bool:

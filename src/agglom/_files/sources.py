@@ -16,9 +16,9 @@ from agglom._runtime.extras import require
 
 STANDARD_INPUT = "-"
 
-# Left to choose among all code pages, the detector takes a few Western accents for Baltic or DOS letters.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_ENCODINGS += ["cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+# Left to choose among all code pages, the detector takes a few Western accents for Baltic or Asian letters.
+# In order of preference, as almost any bytes are valid Windows-1252.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|", " "]
 _SAMPLE_CHARACTERS = 20_000
 
@@ -42,7 +42,7 @@ def open_source(path: str, reading: Reading) -> Grid | Sheet | np.ndarray:
 
 
 def _read_text(data: bytes, reading: Reading) -> Grid:
-    text = _decode(data, reading)
+    text = _decode(data, reading).replace("\0", "")
     declared = re.match(r"sep=(.)\s", text)  # Excel's own hint
     separator = reading.separator or (declared[1] if declared else _find_separator(text))
     reader = csv.reader(
@@ -62,7 +62,8 @@ def _read_text(data: bytes, reading: Reading) -> Grid:
 def _decode(data: bytes, reading: Reading) -> str:
     if reading.encoding:
         return data.decode(reading.encoding).removeprefix("\ufeff")
-    match = require("charset_normalizer", "files").from_bytes(data, cp_isolation=_ENCODINGS).best()
+    matches = require("charset_normalizer", "files").from_bytes(data, cp_isolation=_ENCODINGS)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None:
         raise ValueError("it is not text in a usual encoding; if it is text, give --encoding")
     if not match.encoding.startswith(("utf", "ascii")):
@@ -86,12 +87,16 @@ def _read_workbook(data: bytes, reading: Reading) -> Grid:
     names = book.sheet_names
     if reading.sheet is not None and reading.sheet not in names:
         raise ValueError(f"there is no sheet {reading.sheet}; the sheets are {listed(names)}")
-    for name in [reading.sheet] if reading.sheet else names:
-        if rows := book.get_sheet_by_name(name).to_python(skip_empty_area=False):
-            if len(names) > 1 and reading.sheet is None:
-                reading.notes.append(f"Read the sheet {name}. --sheet chooses among {listed(names)}.")
-            return Grid([[_as_text(cell) for cell in row] for row in rows], ".", reading)
-    raise ValueError("the sheet is empty")
+    sheets = {
+        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+        for name in ([reading.sheet] if reading.sheet else names)
+    }
+    # A cover sheet has far fewer cells than the sheets of data.
+    sizes = {name: sum(len(row) - row.count("") for row in rows) for name, rows in sheets.items()}
+    name = next(name for name in sheets if 10 * sizes[name] >= max(sizes.values()))
+    if len(sheets) > 1:
+        reading.notes.append(f"Read the sheet {name}. --sheet chooses among {listed(names)}.")
+    return Grid([[_as_text(cell) for cell in row] for row in sheets[name]], ".", reading)
 
 
 def _as_text(cell: object) -> str:

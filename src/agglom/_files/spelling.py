@@ -14,10 +14,11 @@ MISSING = (
     *("#n/a", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "#name?"),
 )
 
+_CURRENCY = r"(?:(?:us|[acr])?\p{Sc}|usd|eur|gbp|chf)"
 # Each rewrite takes a display format back to the number that a spreadsheet holds beneath it.
 _FORMATS = (
     (r"\x{2212}|\x{2013}", "-"),
-    (r"^([-+(]?)(?:US|[ACR])?\p{Sc}\s*|\s*\p{Sc}$", r"\1"),
+    (rf"^([-+(]?){_CURRENCY}\s*|\s*{_CURRENCY}$", r"\1"),
     (r"^\((.*)\)$|^([^-]*)-$", r"-\1\2"),
     (r"^([-+]?[\d.,]+)\s*%$", r"\1e-2"),
 )
@@ -35,7 +36,7 @@ class Numbers(NamedTuple):
 
 def tidy(cell: object) -> str:
     """A cell's text, without padding, and with accents in one form."""
-    return unicodedata.normalize("NFC", str(cell).replace("\0", "").strip())
+    return unicodedata.normalize("NFC", str(cell).replace("\N{NO-BREAK SPACE}", " ").strip())
 
 
 def read_numbers(cells: np.ndarray, also_missing: Sequence[str] = ()) -> Numbers:
