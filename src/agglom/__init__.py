@@ -2,7 +2,11 @@
 
 from agglom._api.clustering import cluster, cluster_distances, plan
 from agglom._api.distances import distances
-from agglom._metrics.catalogue import minkowski
+from agglom._api.divisive import divide, divide_distances
+from agglom._metrics.catalogue import metrics
+from agglom._metrics.gower import gower
+from agglom._metrics.interval import minkowski, power
+from agglom._metrics.whitened import mahalanobis, seuclidean
 from agglom._plan import Plan
 from agglom._rules.builtin import flexible
 from agglom._rules.registry import linkages, register_linkage
@@ -16,9 +20,16 @@ __all__ = [
     "cluster",
     "cluster_distances",
     "distances",
+    "divide",
+    "divide_distances",
     "flexible",
+    "gower",
     "linkages",
+    "mahalanobis",
+    "metrics",
     "minkowski",
     "plan",
+    "power",
     "register_linkage",
+    "seuclidean",
 ]

@@ -320,5 +320,5 @@ def test_npy(tmp_path):
 @pytest.mark.parametrize("suffix", ["xlsx", "sav", "parquet", "npy"])
 def test_damaged_files(tmp_path, suffix):
     (path := tmp_path / f"a.{suffix}").write_text(CLEAN)
-    with pytest.raises(ValueError, match="cannot be read as|magic"):
+    with pytest.raises(ValueError, match=r"cannot be read as|magic"):
         read_cases(str(path), Reading())

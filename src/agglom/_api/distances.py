@@ -40,7 +40,9 @@ def distances(
     array([ 5., 10.,  5.])
     """
     measure, workers = find_metric(metric), Workers(threads, progress)
-    cases = check_cases(x, standardize=standardize, missing=missing, what="x")
+    if y is not None and measure.mixed:
+        raise ValueError("gower takes its ranges and categories from one table; put x and y in one")
+    cases = check_cases(x, standardize=standardize, missing=missing, what="x", metric=measure)
     values, describe, precision, split = cases.values, cases.roster.describe, cases.precision, 0
     if y is not None:
         if condensed or standardize is not None:

@@ -15,7 +15,14 @@ from agglom._merge.merges import Merges, concatenated, in_textbook_order, joined
 from agglom._metrics.builder import direct_sums
 from agglom._metrics.catalogue import MetricLike, find_metric
 from agglom._metrics.metric import Metric
-from agglom._metrics.points import Points, fits_float32, prepare_points, range_exponent, times_power_of_two
+from agglom._metrics.points import (
+    Points,
+    fits_float32,
+    prepare_points,
+    range_exponent,
+    times_power_of_two,
+    unscaled_heights,
+)
 from agglom._metrics.stored import Reading
 from agglom._plan import Plan, choose, is_textbook
 from agglom._routes.run import run
@@ -66,13 +73,7 @@ class Request(NamedTuple):
 
     def _heights(self, working: np.ndarray) -> np.ndarray:
         heights = np.copysign(np.sqrt(np.abs(working)), working) if self.takes_root else working
-        if not self.exponent:
-            return heights
-        with np.errstate(over="ignore", under="ignore"):
-            scaled = times_power_of_two(heights, self.exponent)
-        if np.any(np.isinf(scaled) & np.isfinite(heights)):
-            raise ValueError("the heights are too large for float64; rescale the data")
-        return scaled
+        return unscaled_heights(heights, self.exponent)
 
 
 def request_for_cases(
@@ -87,13 +88,16 @@ def request_for_cases(
         names=common.get("names"),
         weights=common.get("weights"),
         keep_backend=options.route == "device",
+        metric=measure,
     )
     warn_if_distances(values)
     n = len(roster.cases)
     textbook = is_textbook(n, options.route)
     values = moved_to(values, options.device)
     precision = options.precision or (8 if textbook else precision)
-    points = prepare_points(to_host(values) if textbook else values, working, precision, roster.describe)
+    points = prepare_points(
+        to_host(values) if textbook else values, working, precision, roster.describe, roster.weights
+    )
     if points.exponent and not ignores_units(rule):
         _refuse_if_shrunk(rule, points.exponent)
         points = points._replace(
@@ -151,7 +155,7 @@ def request_for_distances(distances: Any, method: str | Rule, squared: bool, com
 
 
 def _working_metric(rule: Rule, metric: Metric) -> Metric:
-    if not rule.squared or metric.squared_euclidean:
+    if not rule.squared or (metric.squared_euclidean and metric.similarity_maximum is None):
         return metric
     if metric.square is None:
         raise ValueError(

@@ -45,4 +45,5 @@ def _complaint(column: Column, row: int, mark: str | None, count: int) -> str:
     others = f" (nor are {count - 1:,} more in the column)" if count > 1 else ""
     if not column.words[row]:
         return f'{cell} is not a number with the decimal mark "{mark}"{others}'
-    return f"{cell} is not a number{others}. Correct it or give it as --na; or name the column in --exclude or --label"
+    advice = "Correct it or give it as --na; or name the column in --exclude or --label"
+    return f"{cell} is not a number{others}. {advice}"

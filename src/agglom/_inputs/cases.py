@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from agglom._inputs.mixed import coded, for_gower
 from agglom._inputs.numbers import as_floats, is_frame
 from agglom._inputs.roster import Roster, call_roster
 from agglom._inputs.standardize import standardized
+from agglom._metrics.metric import Metric
 from agglom._runtime.arrays import Array, beside, itemsize, namespace, to_host
 
-MISSING_POLICIES = ("raise", "drop")
+MISSING_POLICIES = ("raise", "drop", "pairwise")
 
 
 class Cases(NamedTuple):
@@ -29,10 +31,14 @@ def check_cases(
     weights: Any = None,
     keep_backend: bool = False,
     what: str = "data",
+    metric: Metric | None = None,
 ) -> Cases:
     if missing not in MISSING_POLICIES:
         raise ValueError(f"missing must be one of {', '.join(MISSING_POLICIES)}, not {missing!r}")
-    values = as_floats(data, what, keep_backend=keep_backend)
+    table, kinds = coded(data, metric.mixed, what) if metric and metric.mixed else (data, None)
+    if kinds and standardize is not None:
+        raise ValueError("gower scales each variable by its range, so it takes no standardize")
+    values = as_floats(table, what, keep_backend=keep_backend)
     _check_shape(values, what)
     xp, precision = namespace(values), itemsize(values)
     roster = call_roster(values.shape[0], data, names, weights)
@@ -44,6 +50,8 @@ def check_cases(
         )
     if standardize is not None:
         values = standardized(values, standardize, roster.weights)
+    if kinds:
+        values = for_gower(values, kinds)
     return Cases(values, roster, precision)
 
 
@@ -68,8 +76,13 @@ def _without_missing(
         position, column = (int(index[0]) for index in xp.nonzero(refused))
         place = f"{roster.describe(position)}, column {column if columns is None else repr(columns[column])}"
         if xp.isnan(values[position, column]):
-            raise ValueError(f'a value is missing (NaN) at {place}; missing="drop" leaves such cases out')
+            raise ValueError(
+                f'a value is missing (NaN) at {place}; missing="drop" leaves such cases out, '
+                'and missing="pairwise" compares them on the variables that they have'
+            )
         raise ValueError(f"the value at {place} is infinite")
+    if missing == "pairwise":
+        return values, roster
     complete = ~xp.any(xp.isnan(values), axis=1)
     if not np.any(kept := to_host(complete)):
         raise ValueError("every case has a missing value, which leaves none to cluster")

@@ -13,6 +13,10 @@ def is_frame(data: Any) -> bool:
     return hasattr(data, "columns") and hasattr(data, "to_numpy")
 
 
+def is_missing(cell: Any) -> bool:
+    return cell is None or type(cell).__name__ == "NAType" or (isinstance(cell, float) and cell != cell)
+
+
 def as_floats(data: Any, what: str, *, keep_backend: bool = False) -> Array:
     """Floats of 32 bits or fewer become float32, and everything else float64.
 
@@ -70,7 +74,7 @@ def _object_floats(array: np.ndarray, what: str) -> np.ndarray:
         try:
             if isinstance(value, str | bytes | complex):
                 raise TypeError
-            floats[place] = np.nan if value is None or type(value).__name__ == "NAType" else float(value)
+            floats[place] = np.nan if is_missing(value) else float(value)
         except (TypeError, ValueError, OverflowError):
             axes = ", ".join(f"{axis} {index}" for axis, index in zip(("row", "column"), place, strict=False))
             raise TypeError(f"{what} must be numbers, but has {value!r:.60}{axes and ' at '}{axes}") from None

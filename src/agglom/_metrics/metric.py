@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from agglom._runtime.arrays import Array
+from agglom._runtime.arrays import Array, namespace
 from agglom._runtime.bundles import Bundle
-from agglom._runtime.formulas import Program, trace
+from agglom._runtime.formulas import Program, trace, where
 
 
 class Pair(NamedTuple):
@@ -25,12 +25,35 @@ class Programs(NamedTuple):
     finish: Program  # (sums, pair) -> distance
 
 
+class MixedColumns(NamedTuple):
+    """What the user declared about a table's columns, each known by name or position."""
+
+    nominal: tuple[Any, ...] = ()
+    asymmetric: tuple[Any, ...] = ()
+    weights: tuple[tuple[Any, int], ...] = ()
+
+
 class UnusableCase(ValueError):
     """Raised by `prepare`, with the case's position, for the caller to name its row."""
 
     def __init__(self, position: int, reason: str) -> None:
         super().__init__(position, reason)
         self.position, self.reason = position, reason
+
+
+def refuse_first(unusable: Array, reason: str) -> None:
+    xp = namespace(unusable)
+    if xp.any(unusable):
+        raise UnusableCase(int(xp.nonzero(unusable)[0][0]), reason)
+
+
+def ratio(numerator: Any, denominator: Any) -> Any:
+    """A quotient in which 0 / 0 is 0, so that equal cases are at distance 0."""
+    return where(numerator == 0, 0.0, numerator / denominator)
+
+
+def row_sums(cases: Array) -> Array:
+    return namespace(cases).sum(cases, axis=1)
 
 
 def _add(total: Any, term: Any) -> Any:
@@ -56,6 +79,7 @@ class Metric:
     finish: Callable[..., Any] = _as_is
     fold: Callable[[Any, Any], Any] = _add
     prepare: Callable[[Array], Array] | None = None  # rewrites all the cases at once, in float64
+    whiten: Callable[[Array, Array], Array] | None = None  # the same, given a column of the cases' weights
     summary: Callable[[Array], Array] | None = None  # one number for each prepared case
     power: float = 0  # the highest power of a value that is summed; 0 if the data must not be rescaled
     degree: float = 1  # doubling the data multiplies the distance by 2 ** degree
@@ -65,18 +89,15 @@ class Metric:
     similarity_maximum: float | None = None  # the distance is this minus a similarity
     undefined: str = "is not defined"  # why a distance can be NaN
     function: Callable[[Any, Any], float] | None = None  # a user's callable, in place of the formulas
+    pairwise: "Metric | None" = None  # what takes its place when values are missing, if anything can
+    mixed: MixedColumns | None = None  # set if it takes categories as well as numbers
 
     def __repr__(self) -> str:
         return f"<metric {self.name}>"
 
     @functools.cached_property
     def programs(self) -> Programs:
-        term, finish, fold = _taking_pair(self.term), _taking_pair(self.finish), self.fold
-
-        def terms(x: Any, y: Any, pair: Pair) -> tuple[Any, ...]:
-            found = term(x, y, pair)
-            return found if isinstance(found, tuple) else (found,)
-
+        terms, finish, fold = terms_of(self.term), taking_pair(self.finish), self.fold
         count = len(trace(terms, float, float, Pair).results)
         return Programs(
             trace(lambda value: (0.0,) * count, float),
@@ -96,7 +117,18 @@ class Metric:
         return Bundle(fused=True, **self.programs._asdict())
 
 
-def _taking_pair(formula: Callable[..., Any]) -> Callable[..., Any]:
+def taking_pair(formula: Callable[..., Any]) -> Callable[..., Any]:
+    """The formula with a `Pair` as its last argument, whether or not it reads one."""
     if "pair" in inspect.signature(formula).parameters:
-        return formula
+        return lambda *arguments: formula(*arguments[:-1], pair=arguments[-1])
     return lambda *arguments: formula(*arguments[:-1])
+
+
+def terms_of(term: Callable[..., Any]) -> Callable[[Any, Any, Pair], tuple[Any, ...]]:
+    with_pair = taking_pair(term)
+
+    def terms(x: Any, y: Any, pair: Pair) -> tuple[Any, ...]:
+        found = with_pair(x, y, pair)
+        return found if isinstance(found, tuple) else (found,)
+
+    return terms

@@ -4,8 +4,10 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from agglom._metrics.metric import Metric, UnusableCase
-from agglom._runtime.arrays import Array, as_float, itemsize, namespace
+from agglom._runtime.arrays import Array, as_float, beside, itemsize, namespace
 from agglom._runtime.extremes import extremes
 
 # Between these magnitudes the squares of values, and of their differences, are normal float32 numbers.
@@ -57,9 +59,36 @@ def times_power_of_two(values: Array, exponent: int) -> Array:
     return values
 
 
-def prepare_points(values: Array, metric: Metric, precision: int, describe: Callable[[int], str]) -> Points:
+def unscaled_heights(heights: np.ndarray, exponent: int) -> np.ndarray:
+    if not exponent:
+        return heights
+    with np.errstate(over="ignore", under="ignore"):
+        scaled = times_power_of_two(heights, exponent)
+    if np.any(np.isinf(scaled) & np.isfinite(heights)):
+        raise ValueError("the heights are too large for float64; rescale the data")
+    return scaled
+
+
+def _pairwise_form(metric: Metric) -> Metric:
+    if metric.pairwise is None:
+        raise ValueError(f'{metric.name} needs whole cases, so it cannot be pairwise; use missing="drop"')
+    return metric.pairwise
+
+
+def prepare_points(
+    values: Array,
+    metric: Metric,
+    precision: int,
+    describe: Callable[[int], str],
+    weights: np.ndarray | None = None,
+) -> Points:
     """`precision` is the bytes of a stored distance. Sums are wider than that where the data needs it."""
     xp = namespace(values)
+    if xp.any(xp.isnan(values)):
+        metric = _pairwise_form(metric)
+    if metric.whiten:
+        counts = np.ones(values.shape[0]) if weights is None else weights
+        values = metric.whiten(as_float(values, 8), beside(counts[:, None], values))
     if metric.prepare:
         try:
             values = metric.prepare(as_float(values, 8))
@@ -68,7 +97,10 @@ def prepare_points(values: Array, metric: Metric, precision: int, describe: Call
     # Cases on the unit sphere need only absolute accuracy, so they may be rounded.
     on_sphere = bool(metric.squared_euclidean and not metric.power)
     smallest, largest = (1.0, 1.0) if on_sphere else extremes(values)[1:3]
-    in_range = fits_float32(smallest, largest)
+    # Taken from a large maximum, a similarity would lose its digits in float32.
+    in_range = (
+        fits_float32(smallest, largest, max(2, metric.degree)) and (metric.similarity_maximum or 0) <= 1
+    )
     narrow = precision == 4 and in_range and not metric.needs_float64 and (on_sphere or itemsize(values) == 4)
     exponent = range_exponent(smallest, largest, metric.power)
     values = times_power_of_two(as_float(values, 4 if narrow else 8), -exponent)

@@ -99,7 +99,7 @@ class Tree:
     memberships = standing.memberships
     path = standing.path
     last_joined = standing.last_joined
-    agglomerative_coefficient = standing.agglomerative_coefficient
+    agglomerative_coefficient = divisive_coefficient = standing.agglomerative_coefficient
 
     plot = pictures.plot
     to_text = pictures.to_text

@@ -1,0 +1,114 @@
+"""Building a tree from the top down."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from agglom._inputs.cases import check_cases, warn_if_distances
+from agglom._inputs.options import precision_of
+from agglom._inputs.precomputed import check_distances
+from agglom._inputs.roster import Roster
+from agglom._merge.divisive import split_all
+from agglom._metrics.catalogue import MetricLike, find_metric
+from agglom._metrics.points import fits_float32, prepare_points, range_exponent, unscaled_heights
+from agglom._metrics.stored import Reading, StoredRows, triangle_of
+from agglom._metrics.tiles import Tiles
+from agglom._plan import is_textbook
+from agglom._runtime.arrays import itemsize, to_host
+from agglom._runtime.devices import ensure_room
+from agglom._runtime.layouts import RowSource, rectangle
+from agglom._runtime.workers import Progress, Workers
+from agglom._tree.tree import Tree
+
+
+def divide(
+    data: Any,
+    metric: MetricLike = "euclidean",
+    *,
+    standardize: str | None = None,
+    missing: str = "raise",
+    names: Iterable[Any] | None = None,
+    dtype: Any = None,
+    threads: int | None = None,
+    progress: Progress | bool = False,
+) -> Tree:
+    """Split the rows of `data` from the top down, by DIANA. The options are those of `cluster`.
+
+    A split's height is the diameter of the cluster that it splits. The tree lists the splits as merges,
+    lowest first, and `tree.divisive_coefficient()` is R's `dc`.
+
+    >>> divide([[0], [2], [8], [12]]).heights
+    array([ 2.,  4., 12.])
+    """
+    measure, workers = find_metric(metric), Workers(threads, progress)
+    cases = check_cases(data, standardize=standardize, missing=missing, names=names, metric=measure)
+    warn_if_distances(cases.values)
+    precision = _precision(cases.roster, dtype, cases.precision)
+    points = prepare_points(to_host(cases.values), measure, precision, cases.roster.describe)
+    return _divided(
+        Tiles(points, textbook=is_textbook(points.count, "auto")),
+        cases.roster,
+        precision if points.fits_float32 else 8,
+        points.exponent,
+        workers,
+        standardize=standardize,
+        missing=missing,
+        metric=measure.name,
+        squared=bool(measure.squared_euclidean),
+        similarity_maximum=measure.similarity_maximum,
+    )
+
+
+def divide_distances(
+    distances: Any,
+    *,
+    names: Iterable[Any] | None = None,
+    dtype: Any = None,
+    threads: int | None = None,
+    progress: Progress | bool = False,
+) -> Tree:
+    """`divide`, from a square or condensed matrix of finite distances.
+
+    >>> divide_distances([1.0, 5.0, 4.0]).heights
+    array([1., 5.])
+    """
+    workers = Workers(threads, progress)
+    values, roster, found = check_distances(distances, workers, names=names)
+    if not found.all_finite:
+        raise ValueError("a distance is infinite, but top-down clustering needs their averages")
+    exponent = max(range_exponent(found.smallest, found.largest, 1), -1000)
+    rows = StoredRows(triangle_of(to_host(values), roster.rows, Reading(2.0**-exponent)))
+    narrow = fits_float32(found.smallest, found.largest, 1)
+    return _divided(
+        rows, roster, _precision(roster, dtype, itemsize(values)) if narrow else 8, exponent, workers
+    )
+
+
+def _precision(roster: Roster, dtype: Any, given: int) -> int:
+    return precision_of(dtype) or (8 if is_textbook(len(roster.cases), "auto") else given)
+
+
+def _divided(
+    source: RowSource, roster: Roster, precision: int, exponent: int, workers: Workers, **description: Any
+) -> Tree:
+    n = len(roster.cases)
+    ensure_room(n * n * precision, roster.cases, f"the distances among {n:,} cases")
+    if isinstance(source, Tiles):
+        square = source.square(f"f{precision}", workers, "distances")
+    else:
+        square = np.empty((n, n), f"f{precision}")
+        source.fill(rectangle(n, n), square.reshape(-1), workers, 0, "distances")
+    children, heights, sizes = split_all(square, workers)
+    heights = unscaled_heights(heights, exponent)
+    return Tree(
+        children,
+        heights,
+        sizes,
+        roster.cases,
+        roster.rows,
+        roster.names,
+        method="divisive",
+        route="matrix",
+        **description,
+    )

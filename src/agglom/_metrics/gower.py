@@ -1,0 +1,53 @@
+"""Gower's measure for mixed columns: the mean of a difference from 0 to 1 in each.
+
+`agglom._inputs.mixed` codes every kind of column so that one term serves them all: a quantity lies
+between 0 and 1, categories are whole numbers apart, and only an absence that should not count is negative.
+"""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from agglom._metrics.metric import Metric, MixedColumns
+from agglom._metrics.pairwise import both_present
+from agglom._runtime.formulas import where
+
+
+def _term(x: Any, y: Any) -> tuple[Any, Any]:
+    counts = both_present(x, y) & (max(x, y) >= 0)
+    return where(counts, min(abs(x - y), 1.0), 0.0), counts
+
+
+_RECORD = Metric(
+    "gower",
+    _term,
+    lambda total, count: total / count,
+    mixed=MixedColumns(),
+    undefined="is not defined: they have no variable in common, other than ones absent from both",
+)
+GOWER = dataclasses.replace(_RECORD, pairwise=_RECORD)
+
+
+def gower(
+    *, nominal: Iterable[Any] = (), asymmetric: Iterable[Any] = (), weights: Mapping[Any, int] | None = None
+) -> Metric:
+    """Gower's measure, told what the columns' types do not show. Columns go by name, or by position from 0.
+
+    Args:
+        nominal: Columns of numbers that are codes for categories.
+        asymmetric: Yes-or-no columns that do not count when both cases have 0 or False.
+        weights: A whole number for any column that should not count just once.
+
+    >>> import agglom
+    >>> agglom.distances([[0, 1], [5, 2], [10, 3]], metric=agglom.gower(nominal=[1]), condensed=True)
+    array([0.75, 1.  , 0.75])
+    """
+    for column, weight in (weights or {}).items():
+        if not (weight >= 0 and weight % 1 == 0):
+            raise ValueError(f"gower's weights must be whole numbers from 0, but {column!r} has {weight!r}")
+    nominal, asymmetric = (
+        (part,) if isinstance(part, str) else tuple(part) for part in (nominal, asymmetric)
+    )
+    mixed = MixedColumns(nominal, asymmetric, tuple((weights or {}).items()))
+    # The name in a tree must not pass for the plain measure.
+    return GOWER if not any(mixed) else dataclasses.replace(GOWER, name="gower(...)", mixed=mixed)
