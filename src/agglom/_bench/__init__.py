@@ -1,0 +1,1 @@
+"""`agglom bench`: times agglom and its peers on the same work, and checks every answer."""

@@ -1,0 +1,1 @@
+"""Checks answers against the definitions. Nothing here uses the library's metrics, rules or loops."""

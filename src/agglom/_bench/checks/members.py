@@ -1,0 +1,82 @@
+"""Works out linkages by brute force over the clusters' members."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from agglom._bench.checks.measure import Measure, Tolerance
+from agglom._bench.checks.replay import within_groups
+from agglom._bench.checks.shape import Neighbours, Wrong, shape_of
+
+METHODS = ("single", "complete", "average", "weighted", "within")
+_FOLDS = {"single": np.minimum, "complete": np.maximum}
+_BLOCK_ENTRIES = 8_000_000
+
+
+class Members:
+    def __init__(self, measure: Measure, children: np.ndarray, heights: np.ndarray, method: str) -> None:
+        self._measure, self._children, self._heights, self._method = measure, children, heights, method
+        self._n, self._shape = len(children) + 1, shape_of(children)
+        self._leaves = np.argsort(self._shape.start[: self._n])
+        self._merges_at = np.full(2 * self._n - 1, self._n)
+        self._merges_at[children] = np.arange(self._n - 1)[:, None]
+
+    def _of(self, node: int) -> np.ndarray:
+        start = self._shape.start[node]
+        return self._leaves[start : start + self._shape.size[node]]
+
+    def _shares(self, leaves: np.ndarray, tops: np.ndarray | int) -> np.ndarray:
+        """What each leaf counts for in the mean over its cluster."""
+        if self._method == "weighted":
+            return 0.5 ** (self._shape.depth[leaves] - self._shape.depth[tops])
+        return np.broadcast_to(1 / self._shape.size[tops], leaves.shape)
+
+    def _from_node(self, node: int, nodes: np.ndarray) -> np.ndarray:
+        size, starts, fold = self._shape.size, self._shape.start[nodes], _FOLDS.get(self._method)
+        members = self._of(node)
+        blocks = np.array_split(members, min(len(members), 1 + len(members) * self._n // _BLOCK_ENTRIES))
+        if fold:
+            to_cases = fold.reduce([fold.reduce(self._measure.from_cases(block)) for block in blocks])
+            return fold.reduceat(to_cases[self._leaves], starts)
+        to_cases = np.sum(
+            [self._shares(block, node) @ self._measure.from_cases(block) for block in blocks], 0
+        )
+        shares = self._shares(self._leaves, np.repeat(nodes, size[nodes]))
+        means = np.add.reduceat(to_cases[self._leaves] * shares, starts)
+        if self._method != "within":
+            return means
+        inside = np.concatenate([np.zeros(self._n), self._heights]) * size * (size - 1) / 2
+        return within_groups(
+            means * size[node] * size[nodes], inside[node] + inside[nodes], size[node] + size[nodes]
+        )
+
+    def neighbours(self, rows: int, random: np.random.Generator) -> Iterator[Neighbours]:
+        """From the smaller sides of merges of all sizes, for about `rows` rows of the matrix in all."""
+        sizes = self._shape.size[self._children]
+        smaller = sizes.min(axis=1)
+        scale = np.log2(smaller).astype(int)
+        chances = (smaller <= max(1, rows // 4)) / np.bincount(scale)[scale] / np.sqrt(smaller)
+        for stage in random.choice(self._n - 1, rows, p=chances / chances.sum()).tolist():
+            nodes = np.flatnonzero(self._merges_at[: self._n + stage] >= stage)
+            nodes, side = nodes[np.argsort(self._shape.start[nodes])], int(sizes[stage].argmin())
+            yield Neighbours(stage, side, nodes, self._from_node(self._children[stage, side], nodes))
+            # The bookkeeping of a stage costs about as much as a few rows.
+            if (rows := rows - smaller[stage] - 2) <= 0:
+                return
+
+    def check_last_heights(self, tolerance: Tolerance, random: np.random.Generator) -> None:
+        """The last merges are too large for brute force, but some of their pairs bound or estimate them."""
+        for stage in range(max(0, self._n - 21), self._n - 1) if self._method != "within" else ():
+            sides = [(self._of(node), node) for node in self._children[stage]]
+            rows, columns = (random.choice(leaves, 300, p=self._shares(leaves, top)) for leaves, top in sides)
+            block, height = self._measure.from_cases(rows, columns), self._heights[stage]
+            if self._method == "single":
+                low, high = -np.inf, block.min()
+            elif self._method == "complete":
+                low, high = block.max(), np.inf
+            else:
+                # Rare far members make a sample's mean uncertain beyond its standard error.
+                margin = 0.05 * block.mean() + 10 * block.std() / np.sqrt(len(block))
+                low, high = block.mean() - margin, block.mean() + margin
+            if not tolerance.allows(height, np.clip(height, low, high)):
+                raise Wrong(f"the height of stage {stage + 1:,} does not fit its members' distances")

@@ -1,0 +1,89 @@
+"""Decides whether a tree is one that the textbook loop could have built, whichever way its ties fell."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from agglom._bench.cell import Cell
+from agglom._bench.checks import centres, members
+from agglom._bench.checks.measure import Measure, Tolerance
+from agglom._bench.checks.replay import replayed
+from agglom._bench.checks.shape import Merges, Neighbours, Wrong, check_well_formed
+
+METHODS = (*members.METHODS, "centroid", "median", "ward", "flexible")
+_MAY_INVERT = ("centroid", "median")
+MOST_REPLAYED = 3000
+_NANOSECONDS = 1e9  # roughly what one check may spend on distances
+
+
+class TreeCheck:
+    """Checks the trees of one cell, and remembers those that passed."""
+
+    def __init__(self, cell: Cell, cases: np.ndarray, most_replayed: int = MOST_REPLAYED) -> None:
+        self._method, self._n, self._measure = cell.method, len(cases), Measure(cases, cell)
+        affordable = self._n <= most_replayed and self._n**2 * self._measure.cost < 4 * _NANOSECONDS
+        # The flexible rule is defined only by its update.
+        self._replays = affordable or cell.method == "flexible"
+        self._passed: list[tuple[str, bool, np.ndarray, np.ndarray]] = []
+
+    def __call__(self, merges: Merges, contender: str = "", float32: bool = False) -> str:
+        check_well_formed(merges, self._n)
+        children, heights = np.sort(merges.children, axis=1), self._measure.working(merges.heights)
+        tolerance = self._measure.tolerance(float32)
+        for name, was_float32, known_children, known_heights in self._passed:
+            comparable = float32 >= was_float32 and np.array_equal(children, known_children)
+            if comparable and tolerance.allows(heights, known_heights).all():
+                return f"same as {name}"
+        how = (self._replay if self._replays else self._sample)(children, heights, tolerance)
+        self._passed.append((contender, float32, children, heights))
+        return how
+
+    def _replay(self, children: np.ndarray, heights: np.ndarray, tolerance: Tolerance) -> str:
+        matrix = self._measure.from_cases(slice(None))
+        _check_closest(replayed(matrix, children, self._method), children, heights, tolerance)
+        return "replayed"
+
+    def _sample(self, children: np.ndarray, heights: np.ndarray, tolerance: Tolerance) -> str:
+        random, n, measure = np.random.default_rng(0), self._n, self._measure
+        if (
+            self._method not in _MAY_INVERT
+            and (heights < tolerance.lowered(np.maximum.accumulate(heights))).any()
+        ):
+            raise Wrong("the heights do not rise")
+        if not (measure.squared and self._method in centres.METHODS):
+            brute = members.Members(measure, children, heights, self._method)
+            rows = int(np.clip(_NANOSECONDS / (n * measure.cost), 24, 1000))
+            count = _check_closest(brute.neighbours(rows, random), children, heights, tolerance)
+            brute.check_last_heights(tolerance, random)
+            return f"{count} merges sampled"
+        if self._method == "ward" and not tolerance.allows(heights.sum() / 2, measure.norms.sum()):
+            raise Wrong("the heights do not add up to the data's sum of squares")
+        # Half are spread evenly. The others crowd towards the end, where few clusters make them cheap.
+        half = int(np.clip(_NANOSECONDS / (n * (50 + measure.points.shape[1]) * 2), 3, 100))
+        late = n - 1 - np.geomspace(1, max(1, n // 8), 40).astype(int)
+        stages = np.unique([*random.integers(n - 1, size=half), *late]).tolist()
+        walk = centres.Centres(measure.points, children, self._method)
+        count = _check_closest(walk.neighbours(stages), children, heights, tolerance)
+        if not (right := tolerance.allows(heights, walk.heights())).all():
+            raise Wrong(f"the height of stage {right.argmin() + 1:,} is not its clusters' distance")
+        return f"all heights, {count} merges sampled"
+
+
+def _check_closest(
+    evidence: Iterable[Neighbours], children: np.ndarray, heights: np.ndarray, tolerance: Tolerance
+) -> int:
+    """A pair may not be closer than any merge made while both its clusters were alive. Counts the stages."""
+    n, stages, floors = len(heights) + 1, set(), tolerance.lowered(heights)
+    for stage, side, nodes, distances in evidence:
+        node, partner = children[stage, side], children[stage, 1 - side]
+        true_height = distances[nodes == partner][0]
+        if not abs(heights[stage] - true_height) <= true_height - tolerance.lowered(true_height):
+            raise Wrong(f"the height of stage {stage + 1:,} is not its clusters' distance")
+        highest_since = np.maximum.accumulate(floors[stage::-1])[::-1]
+        both_alive_from = np.maximum(np.maximum(nodes, node) - n + 1, 0)
+        if ((distances < highest_since[both_alive_from]) & (nodes != node)).any():
+            raise Wrong(
+                f"a cluster that merges at stage {stage + 1:,} had a closer neighbour than was merged"
+            )
+        stages.add(stage)
+    return len(stages)

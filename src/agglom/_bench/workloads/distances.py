@@ -1,0 +1,59 @@
+"""The condensed distances among the cases."""
+
+import functools
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+import agglom
+from agglom._bench.cell import Cell
+from agglom._bench.checks.measure import Measure
+from agglom._bench.checks.shape import Wrong
+from agglom._bench.workloads.peers import condensed_bytes
+from agglom._bench.workloads.trees import our_metric, pair_work
+from agglom._bench.workloads.workload import Call, Check, Entry, Workload, need_memory
+from agglom._runtime.arrays import to_host
+
+
+def _sampled_rows(n: int) -> np.ndarray:
+    return np.unique(np.linspace(0, n - 2, 40).astype(int))
+
+
+def _some_rows(n: int, condensed: Any) -> np.ndarray:
+    """The whole matrix is too large to send back."""
+    starts = ((row, row * (2 * n - row - 1) // 2) for row in _sampled_rows(n).tolist())
+    return np.concatenate([to_host(condensed[start : start + n - row - 1]) for row, start in starts])
+
+
+def _call(entry: Entry, function: Any, **keywords: Any) -> Call:
+    need_memory(condensed_bytes(entry.cell))
+    run = functools.partial(function, entry.place(entry.given), **keywords)
+    return Call(run, functools.partial(_some_rows, entry.cell.n))
+
+
+def _pdist(entry: Entry) -> Call:
+    pdist = import_module("scipy.spatial.distance").pdist
+    return _call(entry, pdist, metric=entry.cell.metric, **entry.cell.metric_keywords)
+
+
+def _checker(cell: Cell, cases: np.ndarray) -> Check:
+    measure, rows = Measure(cases, cell._replace(method="single")), _sampled_rows(cell.n)
+    expected = measure.from_cases(rows)[np.arange(cell.n) > rows[:, None]]
+
+    def check(found: np.ndarray, contender: str, float32: bool) -> str:
+        if found.shape != expected.shape or not measure.tolerance(float32).allows(found, expected).all():
+            raise Wrong("the distances differ from their definition")
+        return f"{len(rows)} rows recomputed"
+
+    return check
+
+
+DISTANCES = Workload(
+    {
+        "agglom": lambda entry: _call(entry, agglom.distances, metric=our_metric(entry.cell), condensed=True),
+        "scipy": _pdist,
+    },
+    _checker,
+    least_work=lambda cell: pair_work(cell, 1),
+)

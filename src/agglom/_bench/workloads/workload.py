@@ -1,0 +1,55 @@
+"""What a workload is made of."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from agglom._bench.cell import Cell
+from agglom._bench.data import Supplied, make_cases
+from agglom._runtime.limits import format_bytes, free_memory
+
+
+class Skipped(Exception):
+    """Why a contender cannot do this work here."""
+
+
+class Entry(NamedTuple):
+    """What a contender has to hand when it prepares a call."""
+
+    cell: Cell
+    given: Any  # the workload's input, on the host
+    place: Callable[[np.ndarray], Any]  # moves an array to the contender's backend
+    route: str
+    progress: Callable[[str, int, int], None]  # the end of the stage "distances" splits the time
+    closing: Any  # an ExitStack for what must be shut down afterwards
+
+
+class Call(NamedTuple):
+    run: Callable[[], Any]  # all that is timed
+    answer: Callable[[Any], Any] = lambda result: result  # turns the result into what the check takes
+    refresh: Callable[[], object] = lambda: None  # restores an input that `run` destroys
+
+
+# Takes an answer, the contender's name and whether it computed in float32. Returns how the answer was
+# checked, or raises Wrong.
+Check = Callable[[Any, str, bool], str]
+
+
+class Workload(NamedTuple):
+    calls: Mapping[str, Callable[[Entry], Call]]  # each prepares, untimed, one contender's call
+    checker: Callable[[Cell, Any], Check]
+    make: Callable[[Cell, Supplied], Any] = make_cases
+    options: tuple[str, ...] = ("p",)
+    # The arithmetic operations and the bytes moved that the direct algorithm cannot do without.
+    least_work: Callable[[Cell], tuple[float, float]] | None = None
+
+
+def need_memory(needed: float) -> None:
+    if needed > (free := free_memory()):
+        raise Skipped(f"needs {format_bytes(needed)}, and {format_bytes(free)} is free")
+
+
+def need(supported: bool, cell: Cell) -> None:
+    if not supported:
+        raise Skipped(f"has no {cell.method} linkage under {cell.metric}")
