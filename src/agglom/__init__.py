@@ -8,13 +8,16 @@ from agglom._metrics.gower import gower
 from agglom._metrics.interval import minkowski, power
 from agglom._metrics.whitened import mahalanobis, seuclidean
 from agglom._plan import Plan
+from agglom._report.page import report
 from agglom._rules.builtin import flexible
 from agglom._rules.registry import linkages, register_linkage
+from agglom._tree.suggestion import Suggestion
 from agglom._tree.table import Table
 from agglom._tree.tree import Tree
 
 __all__ = [
     "Plan",
+    "Suggestion",
     "Table",
     "Tree",
     "cluster",
@@ -31,5 +34,6 @@ __all__ = [
     "plan",
     "power",
     "register_linkage",
+    "report",
     "seuclidean",
 ]

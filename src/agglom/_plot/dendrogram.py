@@ -101,9 +101,7 @@ def draw_branches(outline: Outline, ax: Any, horizontal: bool) -> None:
     levels, positions = (lowest, highest + 0.03 * (highest - lowest)), (-0.5, outline.extent - 0.5)
     ax.set(xlim=levels, ylim=positions[::-1]) if horizontal else ax.set(xlim=positions, ylim=levels)
     level_axis = ax.xaxis if horizontal else ax.yaxis
-    level_axis.set_label_text(
-        outline.axis_label + "; dotted parts never join" * bool(unjoined.any()), **PLAIN_TEXT
-    )
+    level_axis.set_label_text(outline.caption, **PLAIN_TEXT)
     if outline.ticks:
         level_axis.set_ticks(outline.ticks)
     ax.spines[["top", "right", "left" if horizontal else "bottom"]].set_visible(False)

@@ -32,6 +32,10 @@ class Outline:
         return (len(self.nodes) + 1) // 2
 
     @property
+    def caption(self) -> str:
+        return self.axis_label + "; dotted parts never join" * bool(self.unjoined.any())
+
+    @property
     def limits(self) -> tuple[float, float]:
         """The range of levels to show."""
         lowest, highest = float(self.levels.min()), float(self.levels.max())

@@ -64,6 +64,11 @@ def cut_height(height: Any) -> float:
     return float(height)
 
 
+def check_rows(tree: Tree, rows: int) -> None:
+    if rows != tree.rows:
+        raise ValueError(f"data has {rows} rows, but the tree was built from {tree.rows}")
+
+
 def _row_named(tree: Tree, name: Any) -> int:
     if tree.names is None:
         raise ValueError(f"the cases have no names, so give a row position instead of {name!r}")

@@ -56,6 +56,14 @@ def labels_keeping(tree: Tree, kept: np.ndarray, min_size: int = 1) -> np.ndarra
     return labels
 
 
+def cluster_nodes(children: np.ndarray, k: int, starts: np.ndarray) -> np.ndarray:
+    """The nodes that are the k clusters, in the leaf order that `starts` gives."""
+    n = len(children) + 1
+    sides = children[n - k :]
+    nodes = sides[sides < 2 * n - k] if k > 1 else np.array([2 * n - 2])
+    return nodes[np.argsort(starts[nodes])]
+
+
 def kept_merges(tree: Tree, k: object = None, height: object = None, max_size: object = None) -> np.ndarray:
     """Which merges one cut makes. With each merge it makes all those inside it."""
     if k is not None:

@@ -10,7 +10,7 @@ from agglom._plot.outline import Outline
 from agglom._runtime.compile import kernel
 from agglom._runtime.text import printable
 from agglom._tree.arguments import leaf_of, names_of, one_of, whole_number
-from agglom._tree.cuts import kept_merges, labels_keeping
+from agglom._tree.cuts import cluster_nodes, kept_merges, labels_keeping
 from agglom._tree.order import ordered_children
 from agglom._tree.schedule import coefficients, ward_increases
 from agglom._tree.walks import leaf_order, next_stages, node_sizes, node_starts, nodes_holding
@@ -106,8 +106,7 @@ def outline(
 
     count = _tip_count(tree, max_leaves, kept)
     hidden = n - count
-    tips = children[hidden:][children[hidden:] < n + hidden] if n > 1 else np.zeros(1, np.int64)
-    tips = tips[np.argsort(starts[tips])]
+    tips = cluster_nodes(children, count, starts)
     nodes = np.concatenate([tips, np.arange(n + hidden, 2 * n - 1)])
     drawn_as = np.empty(2 * n - 1, np.int64)
     drawn_as[nodes] = np.arange(len(nodes))

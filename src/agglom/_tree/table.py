@@ -19,7 +19,7 @@ _PREVIEW_ROWS = 60
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
-def number_format(values: np.ndarray) -> str:
+def _number_format(values: np.ndarray) -> str:
     """One format for a whole column, so that its decimal points line up."""
     magnitudes = np.abs(values[np.isfinite(values) & (values != 0)])
     if len(magnitudes) == 0:
@@ -34,10 +34,11 @@ def _is_blank(value: object) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
-def _shown(values: np.ndarray) -> list[str]:
+def formatted(values: np.ndarray) -> list[str]:
+    """A column's cells as they are shown."""
     if values.dtype.kind == "b":
         return ["yes" if value else "" for value in values]
-    spec = number_format(values) if values.dtype.kind == "f" else ""
+    spec = _number_format(values) if values.dtype.kind == "f" else ""
     return [
         "" if _is_blank(value) else format(value, spec) if spec else printable(value)
         for value in values.tolist()
@@ -151,10 +152,10 @@ class Table:
         count = len(self)
         for name, values in self._columns.items():
             if max_rows is None or count <= max_rows:
-                cells = _shown(values)
+                cells = formatted(values)
             else:
                 head = max_rows // 2
-                cells = _shown(values[np.r_[:head, count - (max_rows - head) : count]])
+                cells = formatted(values[np.r_[:head, count - (max_rows - head) : count]])
                 cells.insert(head, "...")
             is_text = values.dtype.kind not in "iuf" and not any(type(v) in (int, float) for v in values[:50])
             yield [printable(name), *cells], is_text

@@ -9,7 +9,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agglom._tree import cuts, linkage_matrix, newick, order, pictures, schedule, standing, storage, walks
+from agglom._tree import (
+    cophenetic,
+    cuts,
+    linkage_matrix,
+    newick,
+    order,
+    pictures,
+    profile,
+    schedule,
+    scores,
+    standing,
+    storage,
+    suggestion,
+    walks,
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,9 +113,17 @@ class Tree:
     memberships = standing.memberships
     path = standing.path
     last_joined = standing.last_joined
+    profile = profile.profile
+
+    scores = scores.scores
+    suggest_k = suggestion.suggest_k
     agglomerative_coefficient = divisive_coefficient = standing.agglomerative_coefficient
+    cophenetic_correlation = cophenetic.cophenetic_correlation
+    cophenetic = cophenetic.cophenetic
 
     plot = pictures.plot
+    plot_heatmap = pictures.plot_heatmap
+    plot_elbow = pictures.plot_elbow
     to_text = pictures.to_text
 
     to_scipy = linkage_matrix.to_scipy

@@ -85,3 +85,10 @@ def leaf_order(starts: np.ndarray) -> np.ndarray:
 def nodes_holding(leaf: int, starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Which nodes are a leaf or its ancestors, given `node_starts` and `node_sizes`."""
     return (starts <= starts[leaf]) & (starts[leaf] < starts + sizes)
+
+
+def merges_between(children: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """For each two neighbours in the leaf order, the merge that joins them."""
+    merges = np.empty(len(children), np.int64)
+    merges[starts[children[:, 1]] - 1] = np.arange(len(children))
+    return merges

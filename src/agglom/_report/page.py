@@ -1,0 +1,119 @@
+"""Assembles the report."""
+
+import math
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from agglom._report.payload import packed, payload
+from agglom._runtime.atomic import replacing
+from agglom._runtime.extras import require
+from agglom._runtime.text import printable
+from agglom._runtime.workers import Workers
+from agglom._tree.arguments import cluster_count, cluster_counts, names_of
+from agglom._tree.cophenetic import correlation_with
+from agglom._tree.measured import Measured, is_from_distances
+from agglom._tree.profile import Variables
+from agglom._tree.scores import TITLES, measured_if_given, quick_scores
+from agglom._tree.silhouette import silhouettes
+from agglom._tree.suggestion import SILHOUETTE_SAMPLE, weigh
+from agglom._tree.table import Table, formatted
+from agglom._tree.tree import Tree
+
+_CANDIDATES = range(1, 21)
+_MOST_STAGES = 300
+_UNUSUAL_CASES = 10
+
+
+def _facts(tree: Tree, measured: Measured | None, variables: Variables | None) -> dict[str, str]:
+    correlation = math.nan if measured is None else correlation_with(measured, SILHOUETTE_SAMPLE)
+    coefficient = "Divisive coefficient" if tree.method == "divisive" else "Agglomerative coefficient"
+    facts = {
+        "Cases": f"{tree.n:,}" + f" ({tree.rows - tree.n:,} left out)" * (tree.rows > tree.n),
+        "Variables": variables and f"{len(variables.names) + len(variables.categories):,}",
+        "Method": tree.method,
+        "Measure": "distances as given" if is_from_distances(tree) else tree.metric,
+        "Standardised": tree.standardize or ("no" if tree.metric else None),
+        "Cophenetic correlation": formatted(np.array([correlation]))[0],
+        coefficient: formatted(np.array([tree.agglomerative_coefficient()]))[0],
+    }
+    return {name: printable(value) for name, value in facts.items() if value}
+
+
+def _stages(tree: Tree) -> Table:
+    table = tree.table(labels=True, marks=True).take(slice(-_MOST_STAGES, None))
+    is_idle = {"height": np.array_equal(table["height"], table["coefficient"])}
+    is_idle |= {mark: not table[mark].any() for mark in ("inversion", "tie") if mark in table}
+    return Table(
+        {name.replace("_", " ").capitalize(): table[name] for name in table if not is_idle.get(name)}
+    )
+
+
+def _render(**context: Any) -> str:
+    jinja2 = require("jinja2", "report")
+    loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.filters["formatted"] = formatted
+    return environment.get_template("page.html").render(context)
+
+
+def report(
+    tree: Tree,
+    data: Any = None,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    k: int | None = None,
+    title: str = "Cluster analysis",
+    notes: Iterable[str] = (),
+    metric: Any = None,
+    threads: int | None = None,
+) -> str | None:
+    """Write an interactive HTML report to `path`, or return it as text. It loads nothing from elsewhere.
+
+    `data` and `metric` are as for `Tree.scores`. The page opens at `k` clusters, by default the suggested
+    number, and lists `notes` under its title. It counts cases and clusters from 1.
+
+    >>> data = [[0], [1], [5]]
+    >>> agglom.report(agglom.cluster(data), data)[:15]
+    '<!doctype html>'
+    """
+    if not isinstance(tree, Tree):
+        raise TypeError(f"report takes a Tree first, not {type(tree).__name__}")
+    names = (
+        [f"case {row + 1}" for row in range(tree.rows)] if tree.names is None else map(printable, tree.names)
+    )
+    tree = replace(tree, names=tuple(names))
+    k = None if k is None else cluster_count(tree, k)
+    measured = measured_if_given(tree, data, metric, Workers(threads))
+    variables = Variables(tree, data) if measured is not None and measured.has_cases else None
+    suggestion = weigh(tree, measured, _CANDIDATES)
+    if k is None:
+        k = suggestion.k if suggestion.has_clusters else (*suggestion.runners_up, min(2, tree.n))[0]
+    counts = sorted({*cluster_counts(tree, _CANDIDATES), k})
+
+    scores = quick_scores(tree, measured, np.array(counts))
+    if measured is not None:
+        scores["silhouette"] = silhouettes(measured, np.array(counts), SILHOUETTE_SAMPLE)
+    html = _render(
+        title=printable(title),
+        notes=[printable(note) for note in ([notes] if isinstance(notes, str) else notes)],
+        left_out=names_of(tree, np.setdiff1d(np.arange(tree.rows), tree.cases)).tolist(),
+        facts=_facts(tree, measured, variables),
+        suggestion=suggestion,
+        scores=scores,
+        titles=TITLES,
+        sampled=SILHOUETTE_SAMPLE if measured is not None and tree.n > SILHOUETTE_SAMPLE else 0,
+        unusual=tree.last_joined().take(slice(_UNUSUAL_CASES)),
+        stages=_stages(tree),
+        n=tree.n,
+        payload=packed(payload(tree, variables, scores, k)),
+    )
+    if path is None:
+        return html
+    with replacing(path) as draft:
+        draft.write_text(html, encoding="utf-8")
+    return None

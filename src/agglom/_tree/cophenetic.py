@@ -1,0 +1,131 @@
+"""The height at which each two cases meet, and how well it keeps their distance."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from agglom._runtime.compile import inlined, kernel
+from agglom._runtime.layouts import pair_count, upper_triangle
+from agglom._runtime.limits import format_bytes, free_memory
+from agglom._runtime.workers import Workers
+from agglom._tree.measured import Measured, unit_scaled
+from agglom._tree.walks import merges_between, node_starts
+
+if TYPE_CHECKING:
+    from agglom._tree.tree import Tree
+
+_UNCHECKED_BYTES = 1 << 26
+
+
+@inlined
+def _meeting_heights(between: np.ndarray, heights: np.ndarray, position: int, out: np.ndarray) -> None:
+    """In the leaf order, two cases meet at the latest of the merges between them."""
+    out[position] = latest = 0
+    for other in range(position + 1, len(out)):
+        latest = max(latest, between[other - 1])
+        out[other] = heights[latest]
+    latest = 0
+    for other in range(position - 1, -1, -1):
+        latest = max(latest, between[other])
+        out[other] = heights[latest]
+
+
+@kernel
+def _fill_condensed(
+    between: np.ndarray,
+    heights: np.ndarray,
+    starts: np.ndarray,
+    leaves: tuple[int, int],
+    row: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    filled = 0
+    for leaf in range(leaves[0], leaves[1]):
+        _meeting_heights(between, heights, starts[leaf], row)
+        for other in range(leaf + 1, len(row)):
+            out[filled] = row[starts[other]]
+            filled += 1
+
+
+def cophenetic(tree: Tree, *, threads: int | None = None) -> np.ndarray:
+    """The height at which each two of the tree's cases first share a cluster, in SciPy's condensed order.
+
+    >>> agglom.cluster([[0], [1], [5]], "single").cophenetic()
+    array([1., 4., 4.])
+    """
+    n, workers = tree.n, Workers(threads)
+    needed = 8 * pair_count(n)
+    if needed > _UNCHECKED_BYTES and needed > (free := free_memory()):
+        raise MemoryError(
+            f"the cophenetic distances of {n:,} cases need {format_bytes(needed)}, and {format_bytes(free)} "
+            "is free; cophenetic_correlation does not store them"
+        )
+    starts = node_starts(tree.children, tree.sizes)
+    between, layout, out = merges_between(tree.children, starts), upper_triangle(n), np.empty(pair_count(n))
+
+    def task(thread: int, start: int, stop: int) -> None:
+        first = layout.offset[start] + layout.first[start]
+        _fill_condensed(between, tree.heights, starts, (start, stop), np.empty(n), out[first:])
+
+    workers.run(task, workers.split(n, 2 * n))
+    return out
+
+
+@kernel
+def _add_moments(
+    between: np.ndarray,
+    heights: np.ndarray,
+    weights: np.ndarray,
+    positions: np.ndarray,
+    distances: np.ndarray,
+    row: np.ndarray,
+    moments: np.ndarray,
+) -> None:
+    """Weighted sums of 1, x, y, xx, xy and yy for the finite pairs, x being a distance and y a height."""
+    for index, position in enumerate(positions):
+        _meeting_heights(between, heights, position, row)
+        count = sum_x = sum_y = sum_xx = sum_xy = sum_yy = 0.0
+        for other in range(len(row)):
+            x, y, weight = distances[index, other], row[other], weights[other]
+            if other != position and x < np.inf and y < np.inf:
+                count += weight
+                sum_x, sum_y = sum_x + weight * x, sum_y + weight * y
+                sum_xx, sum_xy, sum_yy = (
+                    sum_xx + weight * x * x,
+                    sum_xy + weight * x * y,
+                    sum_yy + weight * y * y,
+                )
+        for place, total in enumerate((count, sum_x, sum_y, sum_xx, sum_xy, sum_yy)):
+            moments[place] += weights[position] * total
+
+
+def correlation_with(measured: Measured, sample: int | None) -> float:
+    tree, positions, moments = measured.tree, measured.sample(sample), np.zeros(6)
+    if tree.n < 3:
+        return float("nan")
+    between, heights, unit = merges_between(tree.children, measured.starts), unit_scaled(tree.heights), 0.0
+    for part, block in measured.blocks(positions):
+        unit = unit or block.max(where=block < np.inf, initial=0)
+        block /= unit or 1
+        _add_moments(between, heights, measured.weights, positions[part], block, np.empty(tree.n), moments)
+    x, y, xx, xy, yy = moments[1:] / (moments[0] or 1)
+    if xx - x * x <= 1e-13 * xx or yy - y * y <= 1e-13 * yy:
+        return float("nan")
+    return float(np.clip((xy - x * y) / np.sqrt((xx - x * x) * (yy - y * y)), -1, 1))
+
+
+def cophenetic_correlation(
+    tree: Tree, data: Any, *, metric: Any = None, sample: int | None = None, threads: int | None = None
+) -> float:
+    """Pearson's correlation between the cases' distances and the heights at which they meet.
+
+    The arguments are as for `scores`. No matrix is stored. Pairs that meet only at inf are left out,
+    and the result is NaN if the distances or the heights are all equal.
+
+    >>> data = [[0], [1], [5]]
+    >>> round(agglom.cluster(data, "single").cophenetic_correlation(data), 3)
+    0.971
+    """
+    return correlation_with(Measured(tree, data, metric, Workers(threads)), sample)

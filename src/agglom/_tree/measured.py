@@ -1,0 +1,139 @@
+"""The data that a tree was built from, prepared in the same way, for measuring its clusters."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from agglom._inputs.cases import check_cases
+from agglom._inputs.precomputed import check_distances
+from agglom._metrics.catalogue import find_metric
+from agglom._metrics.interval import minkowski, power
+from agglom._metrics.metric import Metric
+from agglom._metrics.points import prepare_points
+from agglom._metrics.tiles import Tiles
+from agglom._runtime.arrays import row_blocks, to_host
+from agglom._runtime.layouts import rectangle, upper_triangle
+from agglom._runtime.workers import Workers
+from agglom._tree.arguments import check_rows, whole_number
+from agglom._tree.walks import leaf_order, node_starts
+
+if TYPE_CHECKING:
+    from agglom._tree.tree import Tree
+
+_BLOCK_ENTRIES = 1 << 21
+_FEWEST_BLOCK_ROWS = 8
+_WITH_PARAMETERS = re.compile(r"(?:minkowski|power)\(p=(?P<p>[\d.e+-]+)(?:, r=(?P<r>[\d.e+-]+))?\)")
+
+
+def is_from_distances(tree: Tree) -> bool:
+    """A tree from SciPy has neither a metric nor a route, and is taken to be Euclidean."""
+    return tree.metric is None and tree.route is not None
+
+
+def tree_metric(tree: Tree) -> Metric | None:
+    """None for a metric whose name does not bring it back, such as a function."""
+    if found := _WITH_PARAMETERS.fullmatch(tree.metric or ""):
+        p = float(found["p"])
+        return minkowski(p) if found["r"] is None else power(p, float(found["r"]))
+    try:
+        return find_metric(tree.metric or "euclidean")
+    except ValueError:
+        return None
+
+
+def unit_scaled(values: np.ndarray) -> np.ndarray:
+    """Values over their largest finite magnitude, so that they can be squared whatever their units."""
+    return values / (np.abs(values).max(where=np.isfinite(values), initial=0) or 1)
+
+
+class Measured:
+    """Distances and coordinates of the cases, by their position in the leaf order.
+
+    In that order every cluster of every cut is one run of positions.
+    """
+
+    def __init__(self, tree: Tree, data: Any, metric: Any, workers: Workers) -> None:
+        self.tree, self._workers = tree, workers
+        self.starts = node_starts(tree.children, tree.sizes)
+        self._leaves = leaf_order(self.starts)
+        self.weights = np.ones(tree.n) if tree.weights is None else tree.weights[self._leaves]
+        # Where sums of squares are taken; None if the cases have no such place.
+        self.coordinates: np.ndarray | None = None
+        self._matrix: np.ndarray | None = None
+        self.has_cases = metric is not None or not is_from_distances(tree)
+        if not self.has_cases:
+            checked = check_distances(data, workers)
+            check_rows(tree, checked.roster.rows)
+            self._matrix, self.is_squared = to_host(checked.values), tree.squared
+        else:
+            self._prepare_cases(data, tree_metric(tree) if metric is None else find_metric(metric))
+
+    def _prepare_cases(self, data: Any, metric: Metric | None) -> None:
+        tree, weights = self.tree, None
+        if metric is None:
+            raise ValueError(
+                f"a tree keeps only the name of the metric {tree.metric}; pass it again as metric="
+            )
+        if tree.weights is not None:
+            check_rows(tree, len(data))
+            weights = np.zeros(tree.rows)
+            weights[tree.cases] = tree.weights
+        cases = check_cases(
+            data, standardize=tree.standardize, missing=tree.missing, weights=weights, metric=metric
+        )
+        check_rows(tree, cases.roster.rows)
+        if not np.array_equal(cases.roster.cases, tree.cases):
+            row = np.setxor1d(cases.roster.cases, tree.cases)[0]
+            raise ValueError(
+                f"data is not what the tree was built from: only one of them leaves out row {row}"
+            )
+        values = to_host(cases.values)[self._leaves]
+        self._describe = lambda position: cases.roster.describe(self._leaves[position])
+        self._points = prepare_points(values, metric, 8, self._describe, self.weights)
+        self.is_squared = bool(metric.squared_euclidean)
+        coordinates = self._points.values if self.is_squared or metric.whiten else values
+        if not metric.mixed and np.isfinite(coordinates).all():
+            self.coordinates = unit_scaled(coordinates.astype(np.float64) - coordinates[0])
+
+    def sample(self, count: int | None) -> np.ndarray:
+        """Evenly spread positions, which give every cluster its share; all of them for None."""
+        n = self.tree.n
+        count = n if count is None else min(whole_number("sample", count, 2), n)
+        return (2 * np.arange(count) + 1) * n // (2 * count)
+
+    def blocks(
+        self, positions: np.ndarray, columns: np.ndarray | None = None, stage: str = ""
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """Distances from parts of `positions` to `columns`, or to all. Each block overwrites the last."""
+        columns = np.arange(self.tree.n) if columns is None else columns
+        width = len(columns)
+        if self._matrix is None:
+            chosen = np.concatenate([positions, columns])
+            points = self._points._replace(
+                values=self._points.values[chosen], describe=lambda index: self._describe(chosen[index])
+            )
+            tiles = Tiles(points, first_column=len(positions))
+        buffer = np.empty(max(_BLOCK_ENTRIES, _FEWEST_BLOCK_ROWS * width))
+        for part in row_blocks(len(positions), width, len(buffer)):
+            count = part.stop - part.start
+            block = buffer[: count * width].reshape(count, width)
+            if self._matrix is None:
+                tiles.fill(rectangle(count, width), buffer, self._workers, part.start)
+            else:
+                block[:] = self._looked_up(self._matrix, positions[part], columns)
+            # Some measures put a case at a distance from itself.
+            block[np.arange(count), np.searchsorted(columns, positions[part])] = 0
+            yield part, block
+            self._workers.report(stage, part.stop, len(positions))
+
+    def _looked_up(self, matrix: np.ndarray, positions: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        rows = self.tree.cases[self._leaves]
+        one, other = rows[positions, None], rows[columns]
+        if matrix.ndim == 2:
+            return matrix[one, other]
+        offsets = upper_triangle(self.tree.rows).offset
+        return matrix[np.where(one < other, offsets[one] + other, offsets[other] + one)]

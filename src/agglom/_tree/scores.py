@@ -1,0 +1,80 @@
+"""Scores for choosing the number of clusters."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from agglom._runtime.workers import Progress, Workers
+from agglom._tree.arguments import cluster_counts
+from agglom._tree.measured import Measured
+from agglom._tree.silhouette import silhouettes
+from agglom._tree.squares import Centres, increases_from_heights, variance_scores
+from agglom._tree.table import Table
+
+if TYPE_CHECKING:
+    from agglom._tree.tree import Tree
+
+TITLES = {
+    "height": "Height of the last merge",
+    "jump": "Jump to the next merge",
+    "r_squared": "R²",
+    "semipartial_r_squared": "Semipartial R²",
+    "calinski_harabasz": "Calinski-Harabasz",
+    "pseudo_t_squared": "Pseudo t²",
+    "davies_bouldin": "Davies-Bouldin",
+    "silhouette": "Silhouette",
+}
+
+
+def measured_if_given(tree: Tree, data: Any, metric: Any, workers: Workers) -> Measured | None:
+    if data is None and metric is not None:
+        raise ValueError("metric says how to measure data, but no data is given")
+    return None if data is None else Measured(tree, data, metric, workers)
+
+
+def quick_scores(tree: Tree, measured: Measured | None, counts: np.ndarray) -> dict[str, np.ndarray]:
+    """Every score that needs no pass over the pairs of cases."""
+    heights = np.concatenate([[0], tree.heights, [np.nan]])
+    last, following = heights[tree.n - counts], heights[tree.n - counts + 1]
+    columns = {"k": counts, "height": last, "jump": following - last}
+    if measured is not None and measured.coordinates is not None:
+        centres = Centres(measured, measured.coordinates, min(int(counts.max()) + 1, tree.n))
+        columns |= variance_scores(tree, centres.increases, counts)
+        columns["davies_bouldin"] = np.array([centres.davies_bouldin(k) for k in counts.tolist()])
+    elif (increases := increases_from_heights(tree)) is not None:
+        columns |= variance_scores(tree, increases, counts)
+    return columns
+
+
+def scores(
+    tree: Tree,
+    data: Any = None,
+    k: int | Iterable[int] = range(2, 21),
+    *,
+    metric: Any = None,
+    sample: int | None = None,
+    threads: int | None = None,
+    progress: Progress | bool = False,
+) -> Table:
+    """A row of scores for each number of clusters. A `range` stops where the tree does.
+
+    `data` is what the tree was built from, as it was passed then: the cases, or the distances. Without
+    it the table has `height` and `jump`, and for Ward and centroid also `r_squared`,
+    `semipartial_r_squared`, `calinski_harabasz` and `pseudo_t_squared`. Cases give all of these for any
+    method, with `davies_bouldin` and `silhouette`; distances add only `silhouette`.
+
+    The silhouette reads every pair of cases, in the tree's metric or in `metric`. `sample` averages it
+    over that many cases instead of all.
+
+    >>> agglom.cluster([[0], [2], [8], [12]]).scores(k=[3, 2, 1])["semipartial_r_squared"].round(3)
+    array([0.022, 0.088, 0.89 ])
+    """
+    counts = np.array(cluster_counts(tree, k))
+    measured = measured_if_given(tree, data, metric, Workers(threads, progress))
+    columns = quick_scores(tree, measured, counts)
+    if measured is not None:
+        columns["silhouette"] = silhouettes(measured, counts, sample)
+    return Table(columns)
