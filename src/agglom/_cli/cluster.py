@@ -1,14 +1,23 @@
-"""`agglom cluster`: the agglomeration table, or each case's cluster."""
+"""`agglom cluster`: the agglomeration table, each case's cluster, or another view of the tree."""
 
 import argparse
+import dataclasses
+import itertools
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from agglom._cli import clustering, output
-from agglom._cli.source import whole_ranges
+from agglom._cli import clustering, output, source
+from agglom._cli.console import note
+from agglom._runtime.atomic import replacing
+from agglom._runtime.extras import require
+from agglom._tree.arguments import names_of
 from agglom._tree.table import Table
 from agglom._tree.tree import Tree
+
+_VIEWS = ("table", "clusters", "dendrogram", "path", "last-joined")
+_PICTURE_SUFFIXES = (".png", ".svg", ".pdf", ".eps", ".jpg", ".jpeg", ".tif", ".tiff")
 
 
 def add_parser(subparsers: Any) -> None:
@@ -19,24 +28,113 @@ def add_parser(subparsers: Any) -> None:
         description="Cluster a file's cases. Prints the agglomeration table; with --k, each case's cluster.",
         allow_abbrev=False,
     )
-    add = output.add_options(parser).add_argument
-    add("--k", type=whole_ranges, metavar="K", help="a number of clusters, or a range such as 2-7")
+    group = output.add_options(parser)
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--k", type=source.whole_ranges, metavar="K", help="cut into K clusters, or a range such as 2-7")
+    add("--height", type=float, metavar="H", help="cut at this height")
+    add = group.add_argument
+    add("--show", choices=_VIEWS, help="what to print (default: clusters if there is a cut, else table)")
+    add("--details", action="store_true", help="add labels to the table, and mark inversions and ties")
+    add("--case", metavar="NAME", help="the case, by label or number, for --show path or to mark in --plot")
+    add("--plot", metavar="FILE", help="also draw the dendrogram into a PNG, SVG or PDF file")
+    add("--scale", choices=("height", "sum_of_squares", "spss"), help="the dendrogram's axis (height)")
+    add("--save-tree", metavar="FILE", help="also save the tree, to use later without clustering again")
     clustering.add_options(parser)
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
     form = output.chosen_format(arguments)
-    output.check_destinations([arguments.output], clustering.input_files(arguments))
-    tree, _ = clustering.run(arguments)
-    output.write_table(
-        _memberships(tree, arguments.k) if arguments.k else tree.table(), arguments.output, form
+    view = arguments.show or ("clusters" if source.given(arguments, ("k", "height")) else "table")
+    _check_options(arguments, view, form)
+    output.check_destinations(
+        [arguments.output, arguments.plot, arguments.save_tree], clustering.input_files(arguments)
     )
+    tree = clustering.run(arguments).tree
+    # First, so that a mistake in what follows does not cost the clustering.
+    if arguments.save_tree:
+        tree.save(arguments.save_tree)
+        note(f"Saved the tree in {arguments.save_tree}.")
+    if view == "dendrogram":
+        result: Any = _numbered_from_one(tree).to_text(**_drawing(arguments), count_from=1) + "\n"
+    else:
+        result = _table(tree, view, arguments)
+    if arguments.plot:
+        _draw(tree, arguments)
+    (output.write_text if view == "dendrogram" else output.write_table)(result, arguments.output, form)
 
 
-def _memberships(tree: Tree, ranges: list[range]) -> Table:
-    columns: dict[str, Any] = {"case": np.arange(1, tree.rows + 1)}
-    for k in (k for part in ranges for k in part):
-        labels = tree.cut(k=k)
-        columns[f"k{k}"] = np.where(labels < 0, None, labels + 1)
-    return Table(columns)
+def _check_options(arguments: argparse.Namespace, view: str, form: str) -> None:
+    """Refuse, before any work, options that would do nothing or that contradict each other."""
+    read_by_view = {
+        "table": {"details"},
+        "clusters": {"k", "height"},
+        "dendrogram": {"k", "height", "scale"},
+        "path": {"case"},
+    }.get(view, set())
+    read_by_plot = {"k", "height", "scale", "case"} if arguments.plot else set()
+    unread = {"k", "height", "scale", "case", "details"} - read_by_view - read_by_plot
+    source.refuse(arguments, tuple(sorted(unread)), f"to --show {view}")
+    if view == "clusters" and not source.given(arguments, ("k", "height")):
+        raise ValueError("--show clusters needs --k or --height")
+    if view == "path" and arguments.case is None:
+        raise ValueError("--show path needs --case")
+    if view == "dendrogram" and form != "text":
+        raise ValueError(f"the dendrogram is text, and cannot be written as {form}")
+    if (view == "dendrogram" or arguments.plot) and sum(map(len, arguments.k or ())) > 1:
+        raise ValueError("a dendrogram shows one cut, so --k must be one number")
+    if "-" in (arguments.plot, arguments.save_tree):
+        raise ValueError("--plot and --save-tree write files, not standard output")
+    if arguments.plot:
+        if Path(arguments.plot).suffix.lower() not in _PICTURE_SUFFIXES:
+            raise ValueError(f"the name for --plot must end in one of {', '.join(_PICTURE_SUFFIXES)}")
+        require("matplotlib", "plot")
+
+
+def _table(tree: Tree, view: str, arguments: argparse.Namespace) -> Table:
+    if view == "table":
+        return tree.table(labels=arguments.details and tree.names is not None, marks=arguments.details)
+    if view == "path":
+        return _numbered_from_one(tree).path(_row_of_case(tree, arguments.case))
+    if view == "last-joined":
+        table = _numbered_from_one(tree).last_joined()
+        return Table({name: table[name] for name in table if name != "row"})
+    if arguments.k:
+        # A range beyond the tree is refused here, before it is spelled out.
+        tree.cut(k=max(part[-1] for part in arguments.k))
+        return tree.memberships(sorted(set(itertools.chain(*arguments.k))), count_from=1)
+    labels = tree.cut(height=arguments.height)
+    names = names_of(_numbered_from_one(tree), np.arange(tree.rows))
+    return Table({"case": names, "cluster": np.where(labels < 0, np.array(None), labels + 1)})
+
+
+def _numbered_from_one(tree: Tree) -> Tree:
+    return tree if tree.names else dataclasses.replace(tree, names=tuple(range(1, tree.rows + 1)))
+
+
+def _row_of_case(tree: Tree, case: str) -> int:
+    rows = [row for row, name in enumerate(tree.names or ()) if str(name) == case]
+    if len(rows) > 1:
+        raise ValueError(f"cases {rows[0] + 1} and {rows[1] + 1} are both called {case}; give the number")
+    if not rows and not (case.isdecimal() and 1 <= int(case) <= tree.rows):
+        raise ValueError(f"no case is called {case}; give a label, or a number from 1 to {tree.rows}")
+    row = rows[0] if rows else int(case) - 1
+    if row not in tree.cases:
+        raise ValueError(f"case {case} was left out of the tree")
+    return row
+
+
+def _drawing(arguments: argparse.Namespace) -> dict[str, Any]:
+    return source.given(arguments, ("height", "scale")) | ({"k": arguments.k[0][0]} if arguments.k else {})
+
+
+def _draw(tree: Tree, arguments: argparse.Namespace) -> None:
+    pyplot = require("matplotlib.pyplot", "plot")
+    highlight = None if arguments.case is None else _row_of_case(tree, arguments.case)
+    figure = _numbered_from_one(tree).plot(highlight=highlight, **_drawing(arguments)).figure
+    try:
+        with replacing(arguments.plot) as draft:
+            figure.savefig(draft, dpi=150)
+    finally:
+        pyplot.close(figure)
+    note(f"Drew the dendrogram in {arguments.plot}.")

@@ -3,23 +3,32 @@
 import argparse
 from typing import Any, NamedTuple
 
+import numpy as np
+
 import agglom
 from agglom._cli import source
-from agglom._cli.console import note
+from agglom._cli.console import counted, note
 from agglom._files.cases import Cases
+from agglom._metrics.catalogue import find_metric
+from agglom._rules.registry import find_rule
+from agglom._tree.storage import is_saved_tree
 from agglom._tree.tree import Tree
 
-_MERGING_OPTIONS = ("method", "beta", "ties", "squared")
+_MERGING_OPTIONS = ("method", "beta", "ties", "distances", "squared")
+_SPREAD_SAMPLE = 10_000
+_DIVISIVE = ("divisive", "diana")
 
 
 class Clustering(NamedTuple):
     tree: Tree
-    cases: Cases | None  # None for a matrix of distances, or a saved tree with no file
+    cases: Cases | None  # None for a matrix of distances, or a saved tree alone
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "file", metavar="FILE", help="CSV, TSV, Excel, SPSS, Parquet or .npy; - for standard input"
+        "file",
+        metavar="FILE",
+        help="CSV, TSV, Excel, SPSS, Parquet, .npy or a saved tree; - for standard input",
     )
     add = parser.add_argument_group("clustering").add_argument
     add(
@@ -32,46 +41,96 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--ties", choices=("last", "first"), help="last is SPSS's rule and the default; first is R's")
     add("--distances", action="store_true", help="the file is a square or triangular matrix of distances")
     add("--squared", action="store_true", help="those distances are squared already")
+    add("--tree", metavar="SAVED", help="a saved tree of the cases in FILE, instead of clustering again")
     source.add_options(parser)
 
 
 def input_files(arguments: argparse.Namespace) -> list[str | None]:
     """The files that no output may replace."""
-    return [arguments.file]
+    return [arguments.file, arguments.tree]
 
 
 def run(arguments: argparse.Namespace) -> Clustering:
-    common = source.given(arguments, ("ties", *source.RUNNING_OPTIONS))
-    if arguments.distances:
-        method = _chosen_method(arguments, "average")
-        matrix = source.load_matrix(arguments)
-        with source.in_file_terms(None):
-            tree = agglom.cluster_distances(
-                matrix.distances, method, squared=arguments.squared, names=matrix.names, **common
-            )
-        return _announced(Clustering(tree, None), arguments)
-
-    source.refuse(arguments, ("squared",), "without --distances; see --metric sqeuclidean")
-    keywords = source.measuring_keywords(arguments)
-    method = _chosen_method(arguments, "ward")
-    cases = source.load_cases(arguments)
-    with source.in_file_terms(cases.rows):
-        tree = agglom.cluster(cases.data, method, names=cases.names, **keywords, **common)
-    return _announced(Clustering(tree, cases), arguments)
-
-
-def _chosen_method(arguments: argparse.Namespace, default: str) -> Any:
-    method = (arguments.method or default).lower()
-    if method == "flexible":
-        return agglom.flexible(**source.given(arguments, ("beta",)))
-    source.refuse(arguments, ("beta",), f"to the method {method}")
-    return method
-
-
-def _announced(clustering: Clustering, arguments: argparse.Namespace) -> Clustering:
+    if arguments.tree or is_saved_tree(arguments.file):
+        clustering, done = _from_saved_tree(arguments), "Loaded a tree of"
+    else:
+        clustering, done = (_from_matrix if arguments.distances else _from_cases)(arguments), "Clustered"
     tree = clustering.tree
     things = "variable" if arguments.cluster_variables else "case"
-    scaled = f", standardize {arguments.standardize}" if arguments.standardize else ""
     measure = f"metric {tree.metric}" if tree.metric else "distances as given"
-    note(f"Clustered {tree.n:,} {things}{'s' * (tree.n > 1)}: method {tree.method}, {measure}{scaled}.")
+    scaled = f", standardize {form}" if (form := arguments.standardize or tree.standardize) else ""
+    note(f"{done} {counted(tree.n, things)}: method {tree.method}, {measure}{scaled}.")
+    if tree.method == "divisive" and tree.heights.any():
+        note(f"Divisive coefficient: {tree.divisive_coefficient():.4f}.")
     return clustering
+
+
+def _from_cases(arguments: argparse.Namespace) -> Clustering:
+    source.refuse(arguments, ("squared",), "without --distances; see --metric sqeuclidean")
+    keywords = source.measuring_keywords(arguments)
+    metric = find_metric(keywords["metric"])
+    suits_ward = (metric.square or metric).squared_euclidean and metric.similarity_maximum is None
+    keywords |= _merging_keywords(arguments, "ward" if suits_ward else "average")
+    cases = source.load_cases(arguments)
+    in_raw_units = (
+        metric.power and metric.degree and not (metric.whiten or metric.prepare or arguments.standardize)
+    )
+    if in_raw_units and not arguments.cluster_variables:
+        _note_dominant_variable(cases)
+    build: Any = agglom.cluster if "method" in keywords else agglom.divide
+    with source.in_file_terms(cases.rows):
+        return Clustering(build(cases.data, names=cases.names, **keywords), cases)
+
+
+def _note_dominant_variable(cases: Cases) -> None:
+    """Variables in different units are the commonest cause of a misleading tree."""
+    complete = cases.values[~np.isnan(cases.values).any(axis=1)][:_SPREAD_SAMPLE].astype(float)
+    if min(complete.shape) < 2 or not complete.any():
+        return
+    variances = (complete / np.abs(complete).max()).var(axis=0)
+    if variances.max() > 0.9 * variances.sum():
+        note(
+            f"{cases.variables[variances.argmax()]} has {variances.max() / variances.sum():.0%} of the "
+            "variance, and so decides the tree. --standardize z gives the variables equal weight."
+        )
+
+
+def _from_matrix(arguments: argparse.Namespace) -> Clustering:
+    keywords = _merging_keywords(arguments, "average")
+    matrix = source.load_matrix(arguments)
+    build: Any = agglom.cluster_distances if "method" in keywords else agglom.divide_distances
+    with source.in_file_terms(None):
+        return Clustering(build(matrix.distances, names=matrix.names, **keywords), None)
+
+
+def _merging_keywords(arguments: argparse.Namespace, default_method: str) -> dict[str, Any]:
+    """The library's keywords. They have no `method` if the tree is to be built from the top down."""
+    method = (arguments.method or default_method).lower()
+    keywords = source.given(arguments, ("ties", "squared", *source.RUNNING_OPTIONS))
+    if method == "flexible":
+        return keywords | {"method": agglom.flexible(**source.given(arguments, ("beta",)))}
+    unused = ("beta", "ties", "squared", "device") if method in _DIVISIVE else ("beta",)
+    source.refuse(arguments, unused, f"to the method {method}")
+    # An unknown name is refused now, not after a large file has been read.
+    return keywords if method in _DIVISIVE else keywords | {"method": find_rule(method)}
+
+
+def _from_saved_tree(arguments: argparse.Namespace) -> Clustering:
+    settled = (*_MERGING_OPTIONS, "metric", "p", "r", "standardize", "missing", "device", "progress")
+    source.refuse(arguments, settled, "to a saved tree")
+    if not arguments.tree:
+        source.refuse(arguments, (*source.READING_OPTIONS, "cluster_variables"), "to a saved tree")
+        return Clustering(Tree.load(arguments.file), None)
+    tree = Tree.load(arguments.tree)
+    as_saved = argparse.Namespace(**vars(arguments) | {"metric": tree.metric, "missing": tree.missing})
+    cases = source.load_cases(as_saved)
+    if len(cases.rows) != tree.rows:
+        raise ValueError(
+            f"{arguments.tree} is a tree of {tree.rows:,} cases, but the file has {len(cases.rows):,}"
+        )
+    for case, (name, saved) in enumerate(zip(cases.names or (), tree.names or (), strict=False)):
+        if name != str(saved):
+            raise ValueError(
+                f"{cases.describe(case)} is {saved} in {arguments.tree}, so that tree is of other cases"
+            )
+    return Clustering(tree, cases)

@@ -16,6 +16,10 @@ def note(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
 class _FirstCompilation(event.Listener):
     """numba announces a compilation only after the disk cache has missed."""
 
@@ -46,6 +50,8 @@ def in_command_terms(message: str) -> str:
         ('missing="drop"', "--missing drop"),
         ('missing="pairwise"', "--missing pairwise"),
         ("call cluster_distances", "give --distances"),
+        ("call cluster", "leave out --distances"),
+        ("pass them to cluster_distances", "save them with `agglom distances` and give --distances"),
         ("cluster_distances", "--distances"),
     ):
         message = message.replace(python, command)

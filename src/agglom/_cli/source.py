@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import agglom
-from agglom._cli.console import in_command_terms, note
+from agglom._cli.console import counted, in_command_terms, note
 from agglom._files.cases import Cases, read_cases
 from agglom._files.matrix import Matrix, read_matrix
 from agglom._files.reading import Reading, listed
@@ -137,12 +137,12 @@ def load_cases(arguments: argparse.Namespace) -> Cases:
             raise ValueError("--cluster-variables needs numbers in every column; use --exclude")
     count, width = cases.values.shape
     labelled = f", labelled by {cases.label}" if cases.label else ""
-    note(f"Read {count:,} case{'s' * (count > 1)}{labelled}.")
-    note(f"Using {width:,} variable{'s' * (width > 1)}: {listed(cases.variables, 30)}.")
+    note(f"Read {counted(count, 'case')}{labelled}.")
+    note(f"Using {counted(width, 'variable')}: {listed(cases.variables, 30)}.")
     if len(incomplete):
         action = "Left out" if arguments.missing == "drop" else "Compared pairwise"
         shown = listed([cases.describe(case) for case in incomplete])
-        note(f"{action} {len(incomplete):,} case{'s' * (len(incomplete) > 1)} with missing values: {shown}.")
+        note(f"{action} {counted(len(incomplete), 'case')} with missing values: {shown}.")
     if not arguments.cluster_variables:
         return cases
     return cases.transposed(leaving_out=incomplete if arguments.missing == "drop" else incomplete[:0])
@@ -153,7 +153,7 @@ def _incomplete_cases(cases: Cases, missing: str | None) -> np.ndarray:
     incomplete = np.flatnonzero(absent.any(axis=1))
     if len(incomplete) and missing in (None, "raise"):
         case = incomplete[0]
-        others = f", and in {len(incomplete) - 1:,} more cases" if len(incomplete) > 1 else ""
+        others = f", and in {counted(len(incomplete) - 1, 'more case')}" if len(incomplete) > 1 else ""
         raise ValueError(
             f"a value is missing in {cases.describe(case)}, column {cases.variables[absent[case].argmax()]}"
             f"{others}. Give --missing drop to leave such cases out, or --missing pairwise"
@@ -171,11 +171,13 @@ def in_file_terms(rows: np.ndarray | None) -> Iterator[None]:
     """Reword the library's errors, which count rows and columns from 0, for someone who has the file open."""
 
     def renumbered(match: re.Match[str]) -> str:
-        index = int(match[2])
-        known = match[1] == "row" and rows is not None and index < len(rows)
-        return f"{match[1]} {rows[index] if known and rows is not None else index + 1}"
+        if rows is None or match[1] != "row":
+            return f"{match[1]} {int(match[2]) + 1}" + (f" and {int(match[3]) + 1}" if match[3] else "")
+        return f"row {rows[int(match[2])]}" if int(match[2]) < len(rows) else match[0]
 
     try:
         yield
     except (ValueError, TypeError) as error:
-        raise ValueError(re.sub(r"\b(row|column) (\d+)", renumbered, in_command_terms(str(error)))) from error
+        raise ValueError(
+            re.sub(r"(?<!')\b(rows?|column) (\d+)(?: and (\d+))?", renumbered, in_command_terms(str(error)))
+        ) from error

@@ -17,7 +17,7 @@ def settle(
     settled = []
     for column, mark in zip(columns, marks, strict=True):
         point, comma = column.numbers[:2]
-        if mark is None and point is not comma and (differing := np.abs(point - comma) > 0).any():
+        if mark is None and point is not comma and (differing := (point < comma) | (point > comma)).any():
             row = int(np.argmax(differing))
             with_comma = "," in column.texts[row]
             mark = next(iter(evident)) if len(evident) == 1 else None if with_comma or evident else usual

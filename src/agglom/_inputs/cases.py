@@ -40,6 +40,9 @@ def check_cases(
         raise ValueError("gower scales each variable by its range, so it takes no standardize")
     values = as_floats(table, what, keep_backend=keep_backend)
     _check_shape(values, what)
+    if isinstance(values, np.ndarray):
+        # NumPy's sums round by memory order, which differs between a data frame and its array.
+        values = np.ascontiguousarray(values)
     xp, precision = namespace(values), itemsize(values)
     roster = call_roster(values.shape[0], data, names, weights)
     if len(roster.cases) < roster.rows:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -48,6 +49,15 @@ def find_metric(metric: MetricLike) -> Metric:
         raise TypeError(f"metric must be a name, a metric object or a function of two cases, not {metric!r}")
     if metric.lower() == "precomputed":
         raise ValueError("for precomputed distances, call cluster_distances")
+    # A tree keeps only its metric's name, which has these parameters in it.
+    if found := re.fullmatch(
+        r"minkowski\(p=([\d.e+-]+)\)|power\(p=([\d.e+-]+), ?r=([\d.e+-]+)\)", metric.lower()
+    ):
+        return (
+            interval.minkowski(float(found[1]))
+            if found[1]
+            else interval.power(float(found[2]), float(found[3]))
+        )
     if metric.lower() not in _BY_NAME:
         close = [name for name in _BY_NAME if name.startswith(metric.lower())]
         close = close[:5] or difflib.get_close_matches(metric.lower(), _BY_NAME)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import json
 import math
@@ -126,6 +127,14 @@ def _fields(file: BinaryIO) -> dict[str, Any]:
     if header["names"] is not None:
         fields["names"] = tuple(tuple(name) if isinstance(name, list) else name for name in header["names"])
     return fields | {name: header[name] for name in _SETTINGS}
+
+
+def is_saved_tree(path: str) -> bool:
+    if not (Path(path).is_file() and zipfile.is_zipfile(path)):
+        return False
+    with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return _HEADER in archive.namelist()
+    return False
 
 
 def fields_from_file(path: str | os.PathLike[str]) -> dict[str, Any]:

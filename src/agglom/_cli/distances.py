@@ -1,0 +1,69 @@
+"""`agglom distances`: the proximity matrix."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import agglom
+from agglom._cli import output, source
+from agglom._cli.console import note
+from agglom._metrics.catalogue import find_metric
+from agglom._runtime.arrays import to_host
+from agglom._runtime.atomic import replacing
+from agglom._runtime.devices import moved_to
+from agglom._tree.table import Table
+
+# Beyond this, the matrix as text runs to gigabytes of memory.
+_MOST_AS_TEXT = 3000
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "distances",
+        help="print or save the proximity matrix",
+        usage="agglom distances FILE [options]",
+        description="Print the distances or similarities among a file's cases. -o may name a .npy file.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("file", metavar="FILE", help="a table of cases; - for standard input")
+    output.add_options(parser)
+    source.add_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    as_array = Path(arguments.output or "").suffix.lower() == ".npy"
+    if as_array:
+        source.refuse(arguments, ("format",), "to a .npy file")
+    form = "npy" if as_array else output.chosen_format(arguments)
+    output.check_destinations([arguments.output], [arguments.file])
+    keywords = source.measuring_keywords(arguments) | source.given(arguments, ("threads", "progress"))
+    maximum = find_metric(keywords["metric"]).similarity_maximum
+    cases = source.load_cases(arguments)
+    kept = np.flatnonzero(~np.isnan(cases.values).any(axis=1) | (arguments.missing != "drop"))
+    if len(kept) > _MOST_AS_TEXT and not as_array:
+        raise ValueError(f"{len(kept):,} cases are too many for a matrix as text; give --output a .npy file")
+    if cases.categories:
+        source.refuse(arguments, ("device",), "to the distances of a table with categories")
+
+    with source.in_file_terms(cases.rows):
+        matrix = to_host(agglom.distances(moved_to(cases.data, arguments.device), **keywords))
+    if maximum is not None:
+        note(f"These are similarities. The heights of a tree are {maximum:.15g} minus them.")
+        np.subtract(maximum, matrix, out=matrix)
+        # Under some measures a case's similarity to itself is below the maximum.
+        np.fill_diagonal(matrix, np.nan)
+    if as_array:
+        with replacing(arguments.output) as draft, draft.open("wb") as file:
+            np.save(file, matrix)
+    else:
+        names = [cases.names[case] if cases.names else str(case + 1) for case in kept]
+        output.write_table(_as_table(matrix, names), arguments.output, form)
+
+
+def _as_table(matrix: np.ndarray, names: list[str]) -> Table:
+    if len({"case", *names}) <= len(names):
+        names = [f"{name} ({number})" for number, name in enumerate(names, 1)]
+    return Table({"case": np.array(names, object), **dict(zip(names, matrix.T, strict=True))})

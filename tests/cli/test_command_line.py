@@ -1,0 +1,295 @@
+"""The `agglom` command, called in this process except where pipes and signals need a real one."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import pdist, squareform
+
+import agglom
+from agglom._cli import clustering
+from agglom._cli.main import main
+from agglom._runtime.compile import kernel
+
+ROOT = Path(__file__).parents[2]
+TEXT = (ROOT / "examples" / "usarrests.csv").read_text()
+FRAME = pd.read_csv(io.StringIO(TEXT), index_col="State")
+Z_SCORES = (FRAME - FRAME.mean()) / FRAME.std()
+
+
+class Command:
+    def __init__(self, capsys):
+        self._capsys = capsys
+
+    def __call__(self, line, status=0):
+        found = main(line.split())
+        self.out, self.err = self._capsys.readouterr()
+        assert found == status, self.err
+        return self.out
+
+    def table(self, line):
+        return pd.read_csv(io.StringIO(self(f"{line} --format csv")), engine="pyarrow")
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Runs a command line in a folder that holds the example as a.csv, and with one gap as gap.csv."""
+    monkeypatch.chdir(tmp_path)
+    Path("a.csv").write_text(TEXT)
+    Path("gap.csv").write_text(TEXT.replace("Alaska,10", "Alaska,"))
+    return Command(capsys)
+
+
+def test_the_table_in_three_formats(run):
+    line = "cluster a.csv --method ward --standardize z"
+    expected = agglom.cluster(FRAME, standardize="z").table().to_pandas()
+    np.testing.assert_allclose(expected["height"], hierarchy.linkage(Z_SCORES, "ward")[:, 2])
+    pd.testing.assert_frame_equal(run.table(line), expected, check_exact=True)
+    assert json.loads(run(f"{line} --format json")) == expected.to_dict("records")
+    assert run(line).splitlines()[-1].split() == ["49", "1", "4", "196.000", "47", "48", "0", "13.516", "50"]
+    assert "50 cases, labelled by State" in run.err
+    assert "4 variables: Murder, Assault, UrbanPop, Rape" in run.err
+
+
+def test_a_dominant_variable_is_pointed_out(run):
+    run("cluster a.csv")
+    assert "Assault has 96% of the variance" in run.err
+    run("cluster a.csv --standardize z")
+    assert "variance" not in run.err
+
+
+def test_clusters_count_from_one_and_a_dropped_case_is_blank(run):
+    table = run.table("cluster gap.csv --missing drop --k 2-3,5")
+    assert list(table) == ["case", "k2", "k3", "k5"]
+    assert table.loc[1, "case"] == "Alaska"
+    assert table.iloc[1, 1:].isna().all()
+    assert table["k5"].dropna().tolist() == list(agglom.cluster(FRAME.drop("Alaska")).cut(k=5) + 1)
+    assert "Left out 1 case with missing values: row 3 (Alaska)" in run.err
+    assert json.loads(run("cluster gap.csv --missing drop --k 2 --format json"))[1] == {
+        "case": "Alaska",
+        "k2": None,
+    }
+
+
+def test_a_cut_at_a_height(run):
+    expected = agglom.cluster(FRAME).cut(height=200) + 1
+    assert run.table("cluster a.csv --height 200")["cluster"].tolist() == list(expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "tree"),
+    [
+        ("--metric sqeuclidean --method AVERAGE", lambda: agglom.cluster(FRAME, "average", "sqeuclidean")),
+        ("--metric minkowski --p 1", lambda: agglom.cluster(FRAME, "average", "cityblock")),
+        ("--method divisive --standardize z", lambda: agglom.divide(Z_SCORES)),
+        (
+            "--variables Murder:UrbanPop --exclude Assault",
+            lambda: agglom.cluster(FRAME[["Murder", "UrbanPop"]]),
+        ),
+        ("--cluster-variables --standardize z", lambda: agglom.cluster(Z_SCORES.T)),
+        ("--device cpu --threads 1 --progress", lambda: agglom.cluster(FRAME)),
+        ("--method flexible --beta -0.5", lambda: agglom.cluster(FRAME, agglom.flexible(-0.5))),
+    ],
+)
+def test_options_reach_the_library(run, options, tree):
+    np.testing.assert_allclose(run.table(f"cluster a.csv {options}")["height"], tree().heights)
+
+
+def test_clustering_variables_drops_cases_not_variables(run):
+    found = run.table("cluster gap.csv --cluster-variables --missing drop")["height"]
+    np.testing.assert_allclose(found, agglom.cluster(FRAME.drop("Alaska").T).heights)
+
+
+def test_ties(run):
+    Path("line.csv").write_text("x\n0\n1\n2\n")
+    assert run.table("cluster line.csv --k 2")["k2"].tolist() == [1, 2, 2]
+    assert run.table("cluster line.csv --k 2 --ties first")["k2"].tolist() == [1, 1, 2]
+
+
+def test_gower_uses_the_columns_of_text(run):
+    Path("mixed.csv").write_text("name,colour,x\na,red,0\nb,blue,1\nc,red,4\n")
+    assert run.table("cluster mixed.csv --metric gower")["height"].tolist() == [0.5, 0.75]
+
+
+def test_standard_input(run, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(TEXT.encode("utf-16"))))
+    assert run("cluster -") == run("cluster a.csv")
+
+
+@pytest.mark.parametrize("name", ["d.csv", "d.npy"])
+@pytest.mark.parametrize("label", ["State", "none"])
+def test_a_saved_matrix_gives_the_same_tree(run, name, label):
+    run(f"distances a.csv --label {label} -o {name}")
+    for method in ("ward", "divisive"):
+        expected = run.table(f"cluster a.csv --method {method}")
+        pd.testing.assert_frame_equal(run.table(f"cluster {name} --distances --method {method}"), expected)
+
+
+def test_the_proximity_matrix(run):
+    table = run.table("distances gap.csv --missing drop").set_index("case")
+    assert list(table) == list(table.index) == list(FRAME.index.drop("Alaska"))
+    np.testing.assert_allclose(table, squareform(pdist(FRAME.drop("Alaska"))))
+    table = run.table("distances a.csv --cluster-variables --metric correlation_similarity").set_index("case")
+    np.testing.assert_allclose(table.fillna(1), FRAME.corr())
+
+
+def test_json_has_no_bare_infinity(run):
+    Path("d.csv").write_text("1,inf,2\n")
+    assert json.loads(run("cluster d.csv --distances --format json"))[-1]["height"] == "Infinity"
+
+
+def test_a_saved_tree_is_cut_without_clustering(run, monkeypatch):
+    expected = run("cluster gap.csv --missing drop --standardize z --k 4 --save-tree a.tree")
+    monkeypatch.delattr(agglom, "cluster")
+    assert run("cluster a.tree --k 4") == expected
+    assert run("cluster gap.csv --tree a.tree --k 4") == expected
+    run("cluster a.tree --method single", 2)
+    assert "--method does not apply to a saved tree" in run.err
+    Path("other.csv").write_text(TEXT.replace("Iowa", "Guam"))
+    run("cluster other.csv --tree a.tree", 2)
+    assert "row 16 (Guam) is Iowa" in run.err
+
+
+def test_views_of_the_tree(run):
+    assert (
+        len([line for line in run("cluster a.csv --show dendrogram --k 3").splitlines() if "─" in line]) == 50
+    )
+    assert run.table("cluster a.csv --details").loc[0, ["label_1", "label_2"]].tolist() == [
+        "Iowa",
+        "New Hampshire",
+    ]
+    assert run.table("cluster a.csv --show path --case Iowa")["joins"][0] == "New Hampshire"
+    assert run.table("cluster a.csv --label none --show path --case 15")["joins"][0] == "29"
+    assert run.table("cluster a.csv --show last-joined")["case"].tolist()[-2:] == ["Iowa", "New Hampshire"]
+
+
+def test_plot(run):
+    assert run("cluster a.csv --k 4 --plot tree.svg --case Iowa --scale spss") == run("cluster a.csv --k 4")
+    assert "Wyoming" in Path("tree.svg").read_text()
+
+
+def test_output_takes_its_format_from_the_extension(run):
+    Path("a.csv").write_text(TEXT.replace("Alabama", "=1+1").replace("Alaska", "Åland"), "utf-8")
+    assert run("cluster a.csv --k 2 -o out.csv") == ""
+    assert Path("out.csv").read_bytes().decode().startswith("\ufeffcase,k2\n'=1+1,1\nÅland,1\n")
+
+
+def test_labels_cannot_steer_the_terminal(run):
+    Path("a.csv").write_text(TEXT.replace("Alaska,10", "\x1b[2JAlaska,").replace("Rape", "\x1b[31mRape"))
+    run("cluster a.csv --k 2 --missing drop")
+    assert "\x1b" not in run.out + run.err
+    assert r"\x1b[2JAlaska" in run.out
+
+
+@pytest.mark.parametrize("options", ["-o a.csv", "-o link.csv", "--save-tree ./a.csv"])
+def test_the_input_is_never_overwritten(run, options):
+    Path("link.csv").symlink_to("a.csv")
+    run(f"cluster a.csv {options}", 2)
+    assert "input file" in run.err
+    assert Path("a.csv").read_text() == TEXT
+
+
+def test_a_failed_write_leaves_the_old_output(run, monkeypatch):
+    Path("out.csv").write_text("earlier")
+
+    def disk_full(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", disk_full)
+    run("cluster a.csv -o out.csv", 2)
+    assert "out.csv: No space left" in run.err
+    assert Path("out.csv").read_text() == "earlier"
+    assert sorted(path.name for path in Path().iterdir()) == ["a.csv", "gap.csv", "out.csv"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("", "give a command"),
+        ("cluster absent.csv", "absent.csv: No such file"),
+        ("cluster .", "Is a directory"),
+        ("cluster gap.csv", "missing in row 3 (Alaska), column Murder. Give --missing drop"),
+        ("cluster a.csv --k 7-2", "rising range"),
+        ("cluster a.csv --k 0", "from 1"),
+        ("cluster a.csv --k 2-99999999999", "50"),
+        ("cluster a.csv --method wards", "unknown method"),
+        ("cluster a.csv --metric euclid", "did you mean euclidean"),
+        ("cluster a.csv --method ward --metric cityblock", "agglom distances"),
+        ("cluster a.csv --standardize zz", "standardize must be"),
+        ("cluster a.csv --device tpu", "device must be"),
+        ("cluster a.csv --threads 0", "threads must be"),
+        ("cluster a.csv --encoding klingon", "unknown encoding"),
+        ("cluster a.csv --p 3", "--p does not apply"),
+        ("cluster a.csv --metric power --p 3", "needs --p and --r"),
+        ("cluster a.csv --beta 0.1", "--beta does not apply"),
+        ("cluster a.csv --squared", "--squared does not apply"),
+        ("cluster a.csv --method divisive --ties first", "--ties does not apply"),
+        ("cluster a.csv --distances --standardize z", "--standardize does not apply"),
+        ("cluster a.csv --distances", "leave out --distances"),
+        ("cluster a.csv --scale spss", "--scale does not apply"),
+        ("cluster a.csv --show dendrogram --format csv", "is text"),
+        ("cluster a.csv --show path --case Atlantis", "no case is called Atlantis"),
+        ("cluster a.csv --plot tree.doc", ".png"),
+        ("cluster a.csv -o out.xlsx", ".csv"),
+        ("cluster a.csv -o nowhere/out.csv", "does not exist"),
+        ("cluster a.csv -o out --save-tree out", "two outputs"),
+    ],
+)
+def test_bad_input_exits_2_with_one_message(run, line, message):
+    assert run(line, 2) == ""
+    assert run.err.count("agglom: error:") == 1
+    assert message in run.err.splitlines()[-1]
+
+
+def test_the_librarys_errors_count_rows_as_the_file_does(run):
+    Path("zero.csv").write_text("Title\n\nname,x,y\na,1,2\nb,0,0\nc,4,1\n")
+    run("cluster zero.csv --metric cosine", 2)
+    assert "row 5 ('b') is all zeros" in run.err
+    Path("d.csv").write_text("0,1,2\n1,0,-3\n2,-3,0\n")
+    run("cluster d.csv --distances", 2)
+    assert "between rows 2 and 3 is negative" in run.err
+
+
+def test_warnings_become_notes(run):
+    Path("d.csv").write_text("0,1.5,7\n1.5,0,3\n7,3,0\n")
+    run("cluster d.csv")
+    assert "If it holds distances, give --distances" in run.err
+
+
+def test_ctrl_c(run, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(clustering, "run", interrupt)
+    run("cluster a.csv -o out.csv", 130)
+    assert run.err == "Interrupted.\n"
+    assert not Path("out.csv").exists()
+
+
+def test_only_a_first_compilation_is_announced(run, monkeypatch, tmp_path):
+    run("cluster a.csv")
+    monkeypatch.setenv("AGGLOM_CACHE_DIR", str(tmp_path / "kernels"))
+    cluster = clustering.run
+    monkeypatch.setattr(clustering, "run", lambda arguments: kernel(lambda: 1)() and cluster(arguments))
+    run("cluster a.csv")
+    assert run.err.count("Compiling") == 1
+    run("cluster a.csv")
+    assert "Compiling" not in run.err
+
+
+def test_a_closed_pipe_ends_quietly(run):
+    read_end, write_end = os.pipe()
+    os.close(read_end)
+    command = [sys.executable, "-m", "agglom", "cluster", "a.csv"]
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "src")}
+    done = subprocess.run(command, stdout=write_end, stderr=subprocess.PIPE, env=environment, text=True)
+    os.close(write_end)
+    assert done.returncode == 141
+    assert done.stderr.splitlines()[-1].startswith("Clustered 50 cases")
