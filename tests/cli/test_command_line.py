@@ -170,6 +170,16 @@ def test_views_of_the_tree(run):
     assert run.table("cluster a.csv --show last-joined")["case"].tolist()[-2:] == ["Iowa", "New Hampshire"]
 
 
+def test_scores_and_profile(run):
+    tree = agglom.cluster(FRAME)
+    scores = run.table("cluster a.csv --show scores --k 2-5")
+    np.testing.assert_allclose(scores["silhouette"], tree.scores(FRAME, range(2, 6))["silhouette"])
+    assert tree.suggest_k(FRAME, range(2, 6)).reason in run.err
+    profile = run.table("cluster a.csv --show profile --k 3")
+    assert profile["cluster"].tolist() == [1, 2, 3]
+    np.testing.assert_allclose(profile["mean_Rape"], FRAME["Rape"].groupby(tree.cut(k=3)).mean())
+
+
 def test_plot(run):
     assert run("cluster a.csv --k 4 --plot tree.svg --case Iowa --scale spss") == run("cluster a.csv --k 4")
     assert "Wyoming" in Path("tree.svg").read_text()

@@ -16,7 +16,7 @@ from agglom._tree.arguments import names_of
 from agglom._tree.table import Table
 from agglom._tree.tree import Tree
 
-_VIEWS = ("table", "clusters", "dendrogram", "path", "last-joined")
+_VIEWS = ("table", "clusters", "dendrogram", "scores", "profile", "path", "last-joined")
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf", ".eps", ".jpg", ".jpeg", ".tif", ".tiff")
 
 
@@ -50,13 +50,16 @@ def run(arguments: argparse.Namespace) -> None:
     output.check_destinations(
         [arguments.output, arguments.plot, arguments.save_tree], clustering.input_files(arguments)
     )
-    tree = clustering.run(arguments).tree
+    done = clustering.run(arguments)
+    tree = done.tree
     # First, so that a mistake in what follows does not cost the clustering.
     if arguments.save_tree:
         tree.save(arguments.save_tree)
         note(f"Saved the tree in {arguments.save_tree}.")
     if view == "dendrogram":
         result: Any = _numbered_from_one(tree).to_text(**_drawing(arguments), count_from=1) + "\n"
+    elif view in ("scores", "profile"):
+        result = (_scores if view == "scores" else _profile)(done, arguments)
     else:
         result = _table(tree, view, arguments)
     if arguments.plot:
@@ -70,19 +73,21 @@ def _check_options(arguments: argparse.Namespace, view: str, form: str) -> None:
         "table": {"details"},
         "clusters": {"k", "height"},
         "dendrogram": {"k", "height", "scale"},
+        "scores": {"k"},
+        "profile": {"k", "height"},
         "path": {"case"},
     }.get(view, set())
     read_by_plot = {"k", "height", "scale", "case"} if arguments.plot else set()
     unread = {"k", "height", "scale", "case", "details"} - read_by_view - read_by_plot
     source.refuse(arguments, tuple(sorted(unread)), f"to --show {view}")
-    if view == "clusters" and not source.given(arguments, ("k", "height")):
-        raise ValueError("--show clusters needs --k or --height")
+    if view in ("clusters", "profile") and not source.given(arguments, ("k", "height")):
+        raise ValueError(f"--show {view} needs --k or --height")
     if view == "path" and arguments.case is None:
         raise ValueError("--show path needs --case")
     if view == "dendrogram" and form != "text":
         raise ValueError(f"the dendrogram is text, and cannot be written as {form}")
-    if (view == "dendrogram" or arguments.plot) and sum(map(len, arguments.k or ())) > 1:
-        raise ValueError("a dendrogram shows one cut, so --k must be one number")
+    if (view in ("dendrogram", "profile") or arguments.plot) and sum(map(len, arguments.k or ())) > 1:
+        raise ValueError("a dendrogram or a profile shows one cut, so --k must be one number")
     if "-" in (arguments.plot, arguments.save_tree):
         raise ValueError("--plot and --save-tree write files, not standard output")
     if arguments.plot:
@@ -100,12 +105,32 @@ def _table(tree: Tree, view: str, arguments: argparse.Namespace) -> Table:
         table = _numbered_from_one(tree).last_joined()
         return Table({name: table[name] for name in table if name != "row"})
     if arguments.k:
-        # A range beyond the tree is refused here, before it is spelled out.
-        tree.cut(k=max(part[-1] for part in arguments.k))
-        return tree.memberships(sorted(set(itertools.chain(*arguments.k))), count_from=1)
+        return tree.memberships(_counts(tree, arguments.k), count_from=1)
     labels = tree.cut(height=arguments.height)
     names = names_of(_numbered_from_one(tree), np.arange(tree.rows))
     return Table({"case": names, "cluster": np.where(labels < 0, np.array(None), labels + 1)})
+
+
+def _counts(tree: Tree, ranges: list[range]) -> list[int]:
+    # A range beyond the tree is refused here, before it is spelled out.
+    tree.cut(k=max(part[-1] for part in ranges))
+    return sorted(set(itertools.chain(*ranges)))
+
+
+def _scores(done: clustering.Clustering, arguments: argparse.Namespace) -> Table:
+    data = done.cases.data if done.cases else done.distances
+    options = source.given(arguments, ("threads",)) | (
+        {"k": _counts(done.tree, arguments.k)} if arguments.k else {}
+    )
+    note(done.tree.suggest_k(data, **options).reason)
+    return done.tree.scores(data, **options)
+
+
+def _profile(done: clustering.Clustering, arguments: argparse.Namespace) -> Table:
+    if done.cases is None:
+        raise ValueError("a profile needs the cases: give their file, and any saved tree as --tree")
+    table = _numbered_from_one(done.tree).profile(done.cases.to_pandas(), **_cut(arguments))
+    return Table({name: table[name] + 1 if name == "cluster" else table[name] for name in table})
 
 
 def _numbered_from_one(tree: Tree) -> Tree:
@@ -124,8 +149,12 @@ def _row_of_case(tree: Tree, case: str) -> int:
     return row
 
 
+def _cut(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {"k": arguments.k[0][0]} if arguments.k else source.given(arguments, ("height",))
+
+
 def _drawing(arguments: argparse.Namespace) -> dict[str, Any]:
-    return source.given(arguments, ("height", "scale")) | ({"k": arguments.k[0][0]} if arguments.k else {})
+    return _cut(arguments) | source.given(arguments, ("scale",))
 
 
 def _draw(tree: Tree, arguments: argparse.Namespace) -> None:

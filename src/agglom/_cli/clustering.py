@@ -22,6 +22,7 @@ _DIVISIVE = ("divisive", "diana")
 class Clustering(NamedTuple):
     tree: Tree
     cases: Cases | None  # None for a matrix of distances, or a saved tree alone
+    distances: np.ndarray | None = None
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -100,7 +101,7 @@ def _from_matrix(arguments: argparse.Namespace) -> Clustering:
     matrix = source.load_matrix(arguments)
     build: Any = agglom.cluster_distances if "method" in keywords else agglom.divide_distances
     with source.in_file_terms(None):
-        return Clustering(build(matrix.distances, names=matrix.names, **keywords), None)
+        return Clustering(build(matrix.distances, names=matrix.names, **keywords), None, matrix.distances)
 
 
 def _merging_keywords(arguments: argparse.Namespace, default_method: str) -> dict[str, Any]:
