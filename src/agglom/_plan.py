@@ -1,15 +1,29 @@
-"""The one place that picks a route, from the rule's traits, the sizes, the device and the memory."""
+"""The one place that picks a route, from the rule's traits, the sizes, the device and the memory.
 
+Each way of running a job states its memory and a rough time. The fastest that fits is taken.
+"""
+
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from agglom._inputs.job import Job
+from agglom._inputs.job import Job, Stored
+from agglom._metrics.points import Points
+from agglom._metrics.tiles import pair_cost
 from agglom._nearest.triangle import buffer_length
+from agglom._rules.rule import Centres
+from agglom._runtime.arrays import computes_in_place, is_cuda
+from agglom._runtime.devices import UNCHECKED_BYTES, free_memory_beside
 from agglom._runtime.layouts import pair_count
 from agglom._runtime.limits import format_bytes, free_memory
 
 TEXTBOOK_CASES = 2000
-_BYTES_PER_CASE = 256
+MOST_CASES = 2**31 - 2
+_BYTES_PER_CASE = 200
+# The chain's pool, and the rows that it holds while it rebuilds an evicted one.
+_FEWEST_POOL_ROWS, _SCRATCH_ROWS = 32, 32
+# Nanoseconds that a device spends on launches for any job, and its speed over one core.
+_DEVICE_OVERHEAD, _DEVICE_SPEED = 2e7, 500
 
 
 @dataclass(frozen=True)
@@ -17,30 +31,189 @@ class Plan:
     """How a job will run."""
 
     route: str
-    loop: str
-    dtype: str
-    memory: int
-    seconds: float
+    loop: str  # sequential, rounds, chain, spanning or greedy
+    search: str  # where nearest neighbours come from: a triangle, rows, descent, sweep or products
+    dtype: str  # of the values that decide
+    memory: int  # working bytes, where the merging happens
+    on_device: bool = False
+    cost: float = field(default=0, repr=False)  # rough nanoseconds, only to compare plans
+    pool: int = field(default=0, repr=False)  # host bytes for the chain's rows, should it run
+
+    def __str__(self) -> str:
+        place = "on the array's device" if self.on_device else "on the host"
+        return f"route {self.route} ({self.loop}, {self.search}), {self.dtype}, {format_bytes(self.memory)} {place}"
 
 
 def is_textbook(n: int, route: str) -> bool:
     return n <= TEXTBOOK_CASES and route in ("auto", "matrix")
 
 
-def _candidates(job: Job, budget: float) -> Iterator[Plan]:
-    dtype, base = f"float{8 * job.precision}", _BYTES_PER_CASE * job.n
-    if job.rule.without_matrix == "spanning" and not job.textbook:
-        yield Plan("matrix", "spanning", dtype, base + pair_count(job.n) * job.precision, 0)
-    if job.rule.reducible and not job.textbook:
-        yield Plan("matrix", "rounds", dtype, base + buffer_length(job.n) * job.precision, 1)
-    yield Plan("matrix", "sequential", dtype, base + pair_count(job.n) * job.precision, 2)
-    if job.rule.reducible:
-        yield Plan("matrix", "chain", dtype, int(min(budget, base + job.n**2 * job.precision)), 3)
+def _base_bytes(job: Job) -> int:
+    """Bookkeeping, and a packed copy of the data."""
+    width = job.source.values.shape[1] if isinstance(job.source, Points) else 0
+    return job.n * (_BYTES_PER_CASE + 8 * width)
+
+
+def _sequential_plan(job: Job, cost: float = 0) -> Plan:
+    memory = _base_bytes(job) + pair_count(job.n) * job.precision
+    return Plan("matrix", "sequential", "triangle", f"float{8 * job.precision}", memory, cost=cost)
+
+
+def _matrix_plans(job: Job) -> Iterator[Plan]:
+    source, n, threads = job.source, job.n, job.workers.threads
+    dtype, base, pairs, row = f"float{8 * job.precision}", _base_bytes(job), pair_count(n), n * job.precision
+    measuring = pair_cost(source) if isinstance(source, Points) else 0
+    yield _sequential_plan(job, pairs * (measuring / threads + 10))
+    if not job.rule.reducible:
+        return
+    pool, scratch = _FEWEST_POOL_ROWS * row, _SCRATCH_ROWS * row
+    yield Plan(
+        "matrix", "chain", "rows", dtype, base + pool + scratch, False, n * n * (4 * measuring + 8), pool
+    )
+    if job.rule.without_matrix == "spanning":
+        copies = not isinstance(source, Stored) or source.rows > n
+        memory = base + copies * pairs * job.precision
+        yield Plan("matrix", "spanning", "triangle", dtype, memory, cost=pairs * (measuring + 5) / threads)
+    else:
+        memory = base + buffer_length(n) * job.precision + pool + scratch
+        yield Plan(
+            "matrix", "rounds", "triangle", dtype, memory, False, pairs * (measuring + 8) / threads, pool
+        )
+
+
+def _centres_refusal(job: Job) -> str | None:
+    rule, source = job.rule, job.source
+    if isinstance(source, Stored):
+        return "it needs the cases themselves, not their distances"
+    if rule.without_matrix is None:
+        return f"{rule.name} linkage does not follow from the clusters' centres"
+    if isinstance(rule.without_matrix, Centres) and not source.metric.squared_euclidean:
+        return f"{rule.name} linkage follows from centres only under sqeuclidean, cosine and correlation, on whole cases"
+    return None
+
+
+def _centres_plans(job: Job, on_device: bool) -> Iterator[Plan]:
+    points, n, threads = job.source, job.n, job.workers.threads
+    assert isinstance(points, Points)
+    metric, d, spans = points.metric, points.variables, job.rule.without_matrix == "spanning"
+    loop = "spanning" if spans else "rounds" if job.rule.reducible else "greedy"
+    memory = n * (_BYTES_PER_CASE + d * (16 if spans else 24))
+    measuring = pair_cost(points._replace(precision=4 if metric.is_euclidean else 8)) - 0.7
+    sweeping = 2 * n * n * measuring
+    if metric.function:
+        yield Plan("centres", loop, "rows", "float64", memory, cost=math.inf)
+        return
+    if on_device and loop != "greedy":
+        search = "products" if metric.is_euclidean else "rows"
+        device_memory = memory + 16 * n * d + min(4 * n * n, 1 << 31)
+        yield Plan(
+            "centres",
+            loop,
+            search,
+            "float64",
+            device_memory,
+            True,
+            _DEVICE_OVERHEAD + sweeping / _DEVICE_SPEED / 4,
+        )
+    # A descent of the tree visits a number of centres that grows fast with the variables, as on noise.
+    visited = min(n / 2, 40 * 2 ** min(0.8 * d, 40)) if metric.grows_with_gaps else n / 2
+    descending = 4 * n * (250 + visited * (0.3 + d / 7))
+    sweeping = min(sweeping, 4 * n * (visited + n / 30) * measuring) + n * 60 * (50 + d)
+    if loop == "greedy":
+        yield Plan("centres", loop, "descent" if d < 12 else "sweep", "float64", memory, cost=descending)
+    else:
+        yield Plan("centres", loop, "descent", "float64", memory, cost=3e6 + descending / threads)
+        yield Plan("centres", loop, "sweep", "float64", memory + 120 * n, cost=6e6 + sweeping / threads)
+
+
+def _device_refusal(job: Job) -> str | None:
+    if not job.rule.reducible:
+        return f"{job.rule.name} linkage is not reducible, so its merges come one at a time"
+    if not job.rule.runs_on_arrays:
+        return (
+            f"the rule {job.rule.name!r} is not just arithmetic, min, max and abs, so it cannot run on arrays"
+        )
+    if isinstance(job.source, Points) and job.source.metric.function:
+        return "a metric that is a function runs only on the host"
+    return None
+
+
+def _device_plans(job: Job) -> Iterator[Plan]:
+    spans, pairs = job.rule.without_matrix == "spanning", pair_count(job.n)
+    measuring = pair_cost(job.source) if isinstance(job.source, Points) else 0
+    # A fused round writes its smaller triangle beside the old one; blocks and minima take the rest.
+    memory = _base_bytes(job) + int(pairs * job.precision * (1.4 if spans else 2.2))
+    cost = _DEVICE_OVERHEAD + pairs * (measuring + 8) / _DEVICE_SPEED
+    yield Plan(
+        "device",
+        "spanning" if spans else "rounds",
+        "triangle",
+        f"float{8 * job.precision}",
+        memory,
+        True,
+        cost,
+    )
+
+
+def _candidates(job: Job, route: str) -> list[Plan]:
+    on_device = computes_in_place(job.source.values)
+    refusals = {"matrix": None, "centres": _centres_refusal(job), "device": _device_refusal(job)}
+    if refusals.get(route):
+        raise ValueError(f'route="{route}" cannot serve this request: {refusals[route]}. Use route="auto"')
+    plans: list[Plan] = []
+    if route in ("auto", "matrix"):
+        plans += _matrix_plans(job)
+    if route in ("auto", "centres") and not refusals["centres"]:
+        plans += _centres_plans(job, on_device)
+    if (route == "device" or (route == "auto" and on_device)) and not refusals["device"]:
+        plans += _device_plans(job)
+    # Asking for a route on a device's array is asking for it there.
+    return [plan for plan in plans if plan.on_device or route == "auto"] or plans
 
 
 def choose(job: Job, route: str, memory: float) -> Plan:
-    budget = memory if job.textbook else min(memory, free_memory())
-    plans = [plan for plan in _candidates(job, budget) if plan.memory <= budget]
-    if not plans:
-        raise MemoryError(format_bytes(budget))
-    return plans[0]
+    if job.textbook and (plan := _sequential_plan(job)).memory <= memory:
+        return plan
+    if job.n > MOST_CASES:
+        raise ValueError(f"{job.n:,} cases are more than the limit of {MOST_CASES:,}")
+    plans = sorted(_candidates(job, route), key=lambda plan: plan.cost)
+    host_room = memory if job.n**2 * 8 < UNCHECKED_BYTES else min(memory, 0.9 * free_memory())
+    device_room = (
+        min(memory, free_memory_beside(job.source.values)) if is_cuda(job.source.values) else host_room
+    )
+    for plan in plans:
+        if plan.memory <= (device_room if plan.on_device else host_room):
+            return _with_pool(plan, job, host_room)
+    least = min(plans, key=lambda plan: plan.memory)
+    raise MemoryError(_shortage(job, least, device_room if least.on_device else host_room, memory, route))
+
+
+def _with_pool(plan: Plan, job: Job, host_room: float) -> Plan:
+    """Give the chain the spare memory, within one square matrix in all. It touches only what it needs."""
+    used = 0 if plan.on_device else plan.memory
+    spare = int(max(0, min(host_room, job.n**2 * job.precision) - used))
+    if plan.loop == "chain":
+        return replace(plan, memory=plan.memory + spare, pool=plan.pool + spare)
+    return replace(plan, pool=plan.pool + spare)
+
+
+def _shortage(job: Job, plan: Plan, room: float, cap: float, route: str) -> str:
+    power = 0.5 if plan.search == "triangle" else 1
+    fitting = int(job.n * (room / plan.memory) ** power)
+    while power < 1 and fitting and _scaled_memory(job, plan, fitting) > room:
+        fitting = int(fitting * 0.95)
+    limit = "memory= allows" if room == cap else "the device has" if plan.on_device else "there is"
+    remedies = [f"about {fitting:,} cases would fit"]
+    if plan.dtype == "float64" and plan.search == "triangle":
+        remedies.append('dtype="float32" halves the matrix')
+    if route != "auto":
+        remedies.append('route="auto" may need less')
+    return (
+        f"{job.rule.name} linkage of {job.n:,} cases needs at least {format_bytes(plan.memory)} "
+        f"({plan.memory} bytes), but {limit} only {format_bytes(room)}; {'; '.join(remedies)}"
+    )
+
+
+def _scaled_memory(job: Job, plan: Plan, n: int) -> float:
+    share, linear = n / job.n, _base_bytes(job)
+    return linear * share + (plan.memory - linear) * share**2

@@ -7,12 +7,12 @@ import numpy as np
 
 from agglom._inputs.cases import Cases, check_cases
 from agglom._inputs.options import precision_of
-from agglom._metrics.builder import Blocks
+from agglom._routes.device import blocks_of
 from agglom._metrics.catalogue import MetricLike, find_metric
 from agglom._metrics.points import Points, prepare_points, times_power_of_two
 from agglom._metrics.tiles import Tiles
 from agglom._plan import is_textbook
-from agglom._runtime.arrays import Array, as_float, beside, namespace, to_host
+from agglom._runtime.arrays import Array, as_float, beside, empty, float_type, namespace, to_host
 from agglom._runtime.devices import ensure_room
 from agglom._runtime.layouts import pair_count, rectangle, upper_triangle
 from agglom._runtime.workers import Progress, Workers
@@ -93,8 +93,10 @@ def _on_host(points: Points, split: int, condensed: bool, precision: int, worker
 
 
 def _on_device(points: Points, split: int, condensed: bool, precision: int, workers: Workers) -> Array:
-    xp, blocks = namespace(points.values), Blocks(points)
-    dtype = xp.float32 if precision == 4 else xp.float64
-    if split:
-        return blocks.rectangle(split, dtype, workers)
-    return blocks.condensed(dtype, workers) if condensed else blocks.square(dtype, workers)
+    n, blocks = points.count, blocks_of(points)
+    shape = (split, n - split) if split else (pair_count(n),) if condensed else (n, n)
+    out = empty(shape, points.values, float_type(points.values, precision))
+    (blocks.write_rectangle if split else blocks.write_condensed if condensed else blocks.write_square)(
+        out, workers
+    )
+    return out

@@ -48,7 +48,7 @@ class Request(NamedTuple):
 
     def tree(self) -> Tree:
         plan = self.plan()
-        merges, tied = run(self.job, plan)
+        merges, tied, _ = run(self.job, plan)
         if self.first_equal is not None:
             merges, tied = _with_equal_cases(merges, self.first_equal, self.job), None
         return self.assemble(merges, plan.route, tied)
@@ -192,9 +192,7 @@ def _pool_equal_cases(job: Job, points: Points) -> tuple[Job, np.ndarray | None]
     xp, kept = namespace(points.values), np.flatnonzero(first_equal == np.arange(job.n))
     values = xp.take(points.values, beside(kept, points.values), axis=0)
     # Under a few binary measures, a case is not at distance 0 from itself.
-    if not (points.metric.square or points.metric).squared_euclidean and xp.any(
-        direct_sums(points, values, values) != 0
-    ):
+    if not points.metric.grows_with_gaps and xp.any(direct_sums(points, values, values) != 0):
         return job, None
     pooled = points._replace(values=values, describe=lambda position: points.describe(kept[position]))
     weights = np.bincount(first_equal, job.sizes)[kept]

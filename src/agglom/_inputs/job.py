@@ -29,7 +29,7 @@ class Job(NamedTuple):
     workers: Workers
 
     @property
-    def dtype(self) -> type:
+    def dtype(self) -> Any:
         return np.float32 if self.precision == 4 else np.float64
 
     @property

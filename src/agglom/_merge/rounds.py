@@ -6,25 +6,22 @@ same reason a cluster keeps its neighbour until that neighbour merges, and its o
 bound. How the clusters are held and searched is left to a `Clusters` object.
 """
 
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from agglom._merge.merges import Merges, Ties, concatenated, tie_ranks
+from agglom._nearest.neighbours import Neighbours
 from agglom._runtime.workers import Workers
 
 # A hub that everything points at would be searched for again by everything after each of its merges.
 # Capping the searches by the merges they bring keeps their total linear.
 _SEARCHES_PER_MERGE = 32
 _FEWEST_SEARCHES = 64
-# How many fruitless rounds' worth of work is tolerated before giving up.
-_PATIENCE = 4
-
-
-class Neighbours(NamedTuple):
-    names: np.ndarray
-    nearest: np.ndarray
-    distance: np.ndarray
+# Rounds give up once they have lost this share of the time that another loop needs for the rest. A few
+# hundred clusters finish sooner in rounds of one merge than it takes to hand them over.
+_TOLERATED_LOSS = 0.1
+_FEWEST_TO_HAND_OVER = 300
 
 
 class Clusters(Protocol):
@@ -76,9 +73,8 @@ def merge_in_rounds(clusters: Clusters, n: int, ties: Ties, workers: Workers) ->
         workers.report("merging", n - len(live), n - 1)
 
         searches = max(_FEWEST_SEARCHES, _SEARCHES_PER_MERGE * len(low))
-        break_even = clusters.break_even(len(live))
-        shortfall = max(0.0, shortfall + 1 - len(low) / break_even) if break_even else 0.0
-        if shortfall > _PATIENCE and len(live) > 1:
+        shortfall = max(0.0, shortfall + clusters.break_even(len(live)) - len(low))
+        if len(live) > _FEWEST_TO_HAND_OVER and shortfall > _TOLERATED_LOSS * len(live):
             return concatenated(*rounds), True
     return concatenated(*rounds), False
 

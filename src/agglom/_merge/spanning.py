@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from agglom._merge.merges import Merges, empty_merges
-from agglom._merge.rounds import Neighbours
+from agglom._nearest.neighbours import Neighbours
 from agglom._runtime.compile import inlined, kernel
 from agglom._runtime.workers import Workers
 
@@ -18,7 +18,7 @@ class Components(Protocol):
     def nearest_outside(self, cases: np.ndarray, component: np.ndarray, reach: np.ndarray) -> Neighbours:
         """The nearest case in another component, for at least these cases.
 
-        `reach` has each component's shortest known edge. A case that cannot beat it, or another answer for
+        `reach` has each component's shortest known edge. A case that cannot equal it, or another answer for
         its component, may answer -1 and a lower bound.
         """
 
@@ -92,8 +92,8 @@ def merge_by_spanning(components: Components, n: int, workers: Workers) -> Merge
         if count:
             # The others will reach the largest component, which spares it the costliest search.
             largest = np.argmax(sizes)
-            roots, reach[largest] = roots[roots != largest], 0
-        unsure = np.flatnonzero((nearest < 0) & (distance < reach[component]))
+            roots, reach[largest] = roots[roots != largest], -np.inf
+        unsure = np.flatnonzero((nearest < 0) & (distance <= reach[component]))
         found = components.nearest_outside(unsure, component, reach)
         nearest[found.names], distance[found.names] = found.nearest, found.distance
 

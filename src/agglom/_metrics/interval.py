@@ -82,6 +82,7 @@ def _angle(name: str, prepare: Callable[[Array], Array], from_products: Metric) 
         lambda total: total * 0.5,
         prepare=prepare,
         squared_euclidean=0.5,
+        grows_with_gaps=True,
         pairwise=pairwise,
     )
 
@@ -91,10 +92,14 @@ def _summed(*arguments: Any, **traits: Any) -> Metric:
     return allowing_gaps(Metric(*arguments, **traits), scaled=True)
 
 
-SQEUCLIDEAN = _summed("sqeuclidean", squared_difference, power=2, degree=2, squared_euclidean=1)
-EUCLIDEAN = _summed("euclidean", squared_difference, sqrt, power=2, square=SQEUCLIDEAN)
-CITYBLOCK = _summed("cityblock", _absolute_difference, power=1)
-CHEBYSHEV = allowing_gaps(Metric("chebyshev", _absolute_difference, fold=maximum, power=1))
+SQEUCLIDEAN = _summed(
+    "sqeuclidean", squared_difference, power=2, degree=2, squared_euclidean=1, grows_with_gaps=True
+)
+EUCLIDEAN = _summed("euclidean", squared_difference, sqrt, power=2, square=SQEUCLIDEAN, grows_with_gaps=True)
+CITYBLOCK = _summed("cityblock", _absolute_difference, power=1, grows_with_gaps=True)
+CHEBYSHEV = allowing_gaps(
+    Metric("chebyshev", _absolute_difference, fold=maximum, power=1, grows_with_gaps=True)
+)
 COSINE = _angle(
     "cosine",
     _unit_length,
@@ -155,6 +160,7 @@ def minkowski(p: float = 2) -> Metric:
         lambda x, y: abs(x - y) ** p,
         lambda total: total ** (1 / p),
         power=max(p, 1),
+        grows_with_gaps=True,
         needs_float64=True,
     )
 

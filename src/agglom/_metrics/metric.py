@@ -85,6 +85,7 @@ class Metric:
     degree: float = 1  # doubling the data multiplies the distance by 2 ** degree
     squared_euclidean: float = 0  # the distance is this multiple of the prepared cases' squared distance
     square: "Metric | None" = None  # the metric whose root this one is
+    grows_with_gaps: bool = False  # it depends only on each variable's gap, and grows with it
     needs_float64: bool = False  # float32 sums would be too coarse
     similarity_maximum: float | None = None  # the distance is this minus a similarity
     undefined: str = "is not defined"  # why a distance can be NaN
@@ -106,6 +107,12 @@ class Metric:
             ),
             trace(lambda sums, pair: finish(*sums, pair), count, Pair),
         )
+
+    @functools.cached_property
+    def is_euclidean(self) -> bool:
+        """Whether it is a rising function of the prepared cases' Euclidean distance."""
+        squares = Metric("", lambda x, y: (x - y) ** 2).programs.step
+        return self.grows_with_gaps and self.programs.step == squares
 
     @functools.cached_property
     def textbook_formulas(self) -> Bundle:

@@ -43,7 +43,13 @@ def over_shared(metric: Metric, *, scaled: bool = False) -> Metric:
     )
     # Cases with gaps are not points of a space, so no shortcut through products or centres applies.
     return dataclasses.replace(
-        metric, term=shared_terms, finish=shared_finish, square=None, squared_euclidean=0, undefined=undefined
+        metric,
+        term=shared_terms,
+        finish=shared_finish,
+        square=None,
+        squared_euclidean=0,
+        grows_with_gaps=False,
+        undefined=undefined,
     )
 
 

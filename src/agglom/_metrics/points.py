@@ -1,4 +1,4 @@
-"""Cases in the form that a metric's formulas read: prepared, in range, and in the precision of the sums."""
+"""Cases in the form that a metric's formulas read: prepared, and in range."""
 
 import math
 from collections.abc import Callable
@@ -22,9 +22,10 @@ class Points(NamedTuple):
     exponent: int  # true distances are the computed ones times 2 ** exponent
     fits_float32: bool  # whether distances are in float32's range
     describe: Callable[[int], str]  # names a case in a message
+    precision: int  # the bytes of the sums that make a stored distance; the values may be wider
 
     @property
-    def count(self) -> int:
+    def count(self) -> int:  # type: ignore[override]
         return int(self.values.shape[0])
 
     @property
@@ -103,8 +104,8 @@ def prepare_points(
     )
     narrow = precision == 4 and in_range and not metric.needs_float64 and (on_sphere or itemsize(values) == 4)
     exponent = range_exponent(smallest, largest, metric.power)
-    values = times_power_of_two(as_float(values, 4 if narrow else 8), -exponent)
+    values = times_power_of_two(values if narrow else as_float(values, 8), -exponent)
     if metric.summary:
         summary = xp.astype(metric.summary(as_float(values, 8)), values.dtype)
         values = xp.concat([values, summary[:, None]], axis=1)
-    return Points(values, metric, int(exponent * metric.degree), in_range, describe)
+    return Points(values, metric, int(exponent * metric.degree), in_range, describe, 4 if narrow else 8)

@@ -135,9 +135,11 @@ def mirror_rows(square: np.ndarray, start: int, stop: int) -> None:
 
 def pair_cost(points: Points) -> float:
     """Rough nanoseconds for one distance on one thread."""
+    if points.metric.function:
+        return 5000
     steps = points.metric.programs.step.steps
     slow = sum({"pow": 600, "log": 300, "divide": 8, "sqrt": 10}.get(name, 1) for name, _ in steps)
-    return 1 + points.variables * slow * points.values.itemsize / 500
+    return 1 + points.variables * slow * points.precision / 500
 
 
 class Tiles:
@@ -145,7 +147,7 @@ class Tiles:
 
     def __init__(self, points: Points, *, textbook: bool = False, first_column: int = 0) -> None:
         self._points, self._first_column = points, first_column
-        self._cases = read_only(np.ascontiguousarray(points.values))
+        self._cases = read_only(np.ascontiguousarray(points.values, f"f{points.precision}"))
         self.columns = points.count - first_column
         if not points.metric.function:
             self._panels = packed(self._cases[first_column:])

@@ -54,7 +54,7 @@ def _projected(cases: Array, axes: np.ndarray) -> Array:
 
 
 def _record(name: str, whiten: Callable[[Array, Array], Array]) -> Metric:
-    return Metric(name, squared_difference, sqrt, whiten=whiten, power=2)
+    return Metric(name, squared_difference, sqrt, whiten=whiten, power=2, grows_with_gaps=True)
 
 
 def _with_parameter(name: str, transform: Callable[[Array], Array], size: int) -> Metric:

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agglom._merge.merges import Merges, Ties, tie_ranks
-from agglom._merge.rounds import Neighbours
+from agglom._nearest.neighbours import Neighbours
+from agglom._nearest.positions import Positions, Unions
 from agglom._metrics.stored import WORKING_VALUE, Triangle, read, working_value
 from agglom._nearest.minima import Minima, Scan, scan_row, scan_triangle
 from agglom._rules.rule import Cluster, Rule
@@ -23,18 +24,6 @@ from agglom._runtime.workers import Workers
 _ROWS_PER_STRADDLE_LIST = 16
 # The new triangle ends this share of its size after the old one, so that they can share a buffer.
 _SHIFT = 1 / 16
-
-
-class Unions(NamedTuple):
-    """A round's merges, in the order of their new positions. `a` and `b` are old positions."""
-
-    a: np.ndarray
-    b: np.ndarray
-    d_ab: np.ndarray
-    size_a: np.ndarray
-    size_b: np.ndarray
-    height_a: np.ndarray
-    height_b: np.ndarray
 
 
 class Round(NamedTuple):
@@ -163,45 +152,28 @@ class TriangleClusters:
         workers: Workers,
     ) -> None:
         self._rule, self._buffer, self._ties, self._workers = rule, buffer, ties, workers
-        self.triangle, self.names = triangle, np.arange(len(size))
-        self.size, self.height = size, np.zeros(len(size))
-        self.saw_tie = False
-        self._position = self.names.copy()
+        self.triangle, self.positions, self.saw_tie = triangle, Positions(size), False
         self._start = 0 if np.may_share_memory(triangle.values, buffer) else len(buffer)
-        self._minima = scan_triangle(triangle, tie_ranks(self.names, ties), self.names, workers)
+        names = self.positions.names
+        self._minima = scan_triangle(triangle, tie_ranks(names, ties), names, workers)
 
     def break_even(self, live: int) -> float:
-        # A few hundred clusters finish sooner in rounds of one merge than it takes to hand them over.
-        return live / 60 if live > 300 else 0
+        return live / 60
 
     def nearest(self, names: np.ndarray) -> Neighbours:
         if self._minima.distance.min() == -np.inf:
             raise self._rule.nan_error()
         self.saw_tie |= bool(self._minima.tied.any())
-        distance = _working_distances(self.triangle, self._minima)
-        return Neighbours(self.names, self.names[self._minima.nearest], distance)
+        names = self.positions.names
+        return Neighbours(names, names[self._minima.nearest], _working_distances(self.triangle, self._minima))
 
     def merge(self, merges: Merges) -> None:
-        a, b = self._position[merges.low], self._position[merges.high]
-        order = np.argsort(np.maximum(a, b))
-        a, b, d_ab = a[order], b[order], merges.height[order]
-        size, height = self.size, self.height
-        unions = Unions(
-            a.astype(np.uint32), b.astype(np.uint32), d_ab, size[a], size[b], height[a], height[b]
-        )
-        kept = np.delete(np.arange(len(size)), np.minimum(a, b))
-        n, places = len(kept), np.searchsorted(kept, np.maximum(a, b))
+        size, height = self.positions.size.copy(), self.positions.height.copy()
+        unions = self.positions.unite(merges)
+        kept = self.positions.compact()
+        n, places = len(kept), np.searchsorted(kept, unions.places)
         source = kept.astype(np.uint32)
-        source[places] = len(size) + np.arange(len(a))
-
-        self.names, self.size, self.height = self.names[kept], size[kept], height[kept]
-        self.names[places], self.size[places], self.height[places] = (
-            merges.low[order],
-            size[a] + size[b],
-            d_ab,
-        )
-        self._position[self.names] = np.arange(n)
-
+        source[places] = len(size) + np.arange(len(places))
         start = self._place_triangle(len(size), n)
         values, offset = self._buffer[start : start + pair_count(n)], upper_triangle(n).offset
         unions_before = np.searchsorted(places, np.arange(n + 1))
@@ -225,7 +197,7 @@ class TriangleClusters:
     def _write(self, step: Round, moved_by: int) -> None:
         """Write the rows in bands from the bottom up, each band clear of the old rows that remain to be read."""
         n, unions, dtype = len(step.kept), len(step.unions.a), self._buffer.dtype
-        scan = Scan(tie_ranks(self.names, self._ties), np.arange(n), dtype)
+        scan = Scan(tie_ranks(self.positions.names, self._ties), np.arange(n), dtype)
 
         def task(thread: int, start: int, stop: int) -> None:
             row, spare = np.empty(len(step.size) + unions, dtype), np.empty((2, unions), dtype)
@@ -248,9 +220,10 @@ class TriangleComponents:
     """Single linkage on a triangle that is only read."""
 
     def __init__(self, triangle: Triangle, workers: Workers) -> None:
-        self._triangle, self._workers = triangle, workers
+        self._triangle, self._workers, self.saw_tie = triangle, workers, False
 
     def nearest_outside(self, cases: np.ndarray, component: np.ndarray, reach: np.ndarray) -> Neighbours:
         cases = np.arange(len(component))
         minima = scan_triangle(self._triangle, cases, component, self._workers)
+        self.saw_tie |= bool(minima.tied.any())
         return Neighbours(cases, minima.nearest, _working_distances(self._triangle, minima))

@@ -15,7 +15,7 @@ from agglom._merge.spanning import merge_by_spanning
 from agglom._metrics.stored import StoredRows, Triangle, triangle_of
 from agglom._metrics.tiles import Tiles
 from agglom._nearest.triangle import TriangleClusters, TriangleComponents, buffer_length
-from agglom._rules.rule import Cluster
+from agglom._nearest.positions import Positions
 from agglom._runtime.arrays import read_only, to_host
 from agglom._runtime.layouts import Layout, RowSource, lower_triangle, pair_count, rectangle, upper_triangle
 
@@ -38,14 +38,15 @@ def _fill(
         )
 
 
-def _upper_triangle(job: Job, buffer: np.ndarray) -> Triangle:
-    """The caller's own matrix where it can be read as it is, or else a new one at the front of `buffer`."""
+def _upper_triangle(job: Job, length: int) -> tuple[Triangle, np.ndarray | None]:
+    """The caller's own matrix where it can be read as it is, or else a copy at the front of a new buffer."""
     source = row_source(job)
     if isinstance(source, StoredRows) and len(source.triangle.offset) == job.n and not job.needs_start:
-        return source.triangle
-    layout, values = upper_triangle(job.n), buffer[: pair_count(job.n)]
+        return source.triangle, None
+    layout, buffer = upper_triangle(job.n), np.empty(length, job.dtype)
+    values = buffer[: pair_count(job.n)]
     _fill(job, source, layout, values, stage="distances")
-    return Triangle(read_only(values), layout.offset)
+    return Triangle(read_only(values), layout.offset), buffer
 
 
 def sequential(job: Job, source: RowSource | None = None) -> tuple[Merges, np.ndarray]:
@@ -54,47 +55,39 @@ def sequential(job: Job, source: RowSource | None = None) -> tuple[Merges, np.nd
     return merge_sequentially(job.rule, matrix, job.sizes, job.ties, job.workers)
 
 
-def spanning(job: Job) -> Merges:
-    triangle = _upper_triangle(job, np.empty(pair_count(job.n), job.dtype))
-    return merge_by_spanning(TriangleComponents(triangle, job.workers), job.n, job.workers)
+def spanning(job: Job, pool_bytes: int) -> tuple[Merges, bool]:
+    components = TriangleComponents(_upper_triangle(job, pair_count(job.n))[0], job.workers)
+    return merge_by_spanning(components, job.n, job.workers), components.saw_tie
 
 
-def rounds(job: Job, spare_bytes: float) -> Merges:
-    """`spare_bytes` is for the chain, which takes over if the rounds stall."""
-    buffer = np.empty(buffer_length(job.n), job.dtype)
-    clusters = TriangleClusters(
-        job.rule, _upper_triangle(job, buffer), buffer, job.sizes, job.ties, job.workers
-    )
+def rounds(job: Job, pool_bytes: int) -> tuple[Merges, bool]:
+    triangle, buffer = _upper_triangle(job, buffer_length(job.n))
+    buffer = np.empty(buffer_length(job.n), job.dtype) if buffer is None else buffer
+    clusters = TriangleClusters(job.rule, triangle, buffer, job.sizes, job.ties, job.workers)
     merges, stalled = merge_in_rounds(clusters, job.n, job.ties, job.workers)
     if stalled:
-        rest = finish_by_chain(
-            job, clusters.triangle, clusters.names, Cluster(clusters.size, clusters.height), spare_bytes
-        )
-        merges = concatenated(merges, rest)
-    return in_textbook_order(merges, job.n, job.ties)
+        rows = StoredRows(clusters.triangle)
+        merges = concatenated(merges, finish_by_chain(job, rows, clusters.positions, pool_bytes))
+    return in_textbook_order(merges, job.n, job.ties), clusters.saw_tie or stalled
 
 
-def finish_by_chain(
-    job: Job, triangle: Triangle, names: np.ndarray, clusters: Any, pool_bytes: float
-) -> Merges:
-    rows, layout = StoredRows(triangle), rectangle(1, len(names))
-    return _run_chain(
-        job, lambda row, out: rows.fill(layout, out, job.workers, row), names, clusters, pool_bytes
-    )
+def finish_by_chain(job: Job, rows: RowSource, positions: Positions, pool_bytes: int) -> Merges:
+    layout = rectangle(1, len(positions.names))
+    return _run_chain(job, lambda row, out: rows.fill(layout, out, job.workers, row), positions, pool_bytes)
 
 
-def chain(job: Job, pool_bytes: float) -> Merges:
+def chain(job: Job, pool_bytes: int) -> tuple[Merges, bool]:
     source, layout = row_source(job), rectangle(1, job.n)
-    clusters: Any = (job.sizes, np.zeros(job.n))
     merges = _run_chain(
-        job, lambda row, out: _fill(job, source, layout, out, row), np.arange(job.n), clusters, pool_bytes
+        job, lambda row, out: _fill(job, source, layout, out, row), Positions(job.sizes), pool_bytes
     )
-    return in_textbook_order(merges, job.n, job.ties)
+    return in_textbook_order(merges, job.n, job.ties), True
 
 
 def _run_chain(
-    job: Job, load: Callable[[int, np.ndarray], None], names: np.ndarray, clusters: Any, pool_bytes: float
+    job: Job, load: Callable[[int, np.ndarray], None], positions: Positions, pool_bytes: int
 ) -> Merges:
-    n = len(names)
-    pool = np.empty((int(max(2, min(n, pool_bytes / (n * job.precision)))), n), job.dtype)
-    return Chain(job.rule, pool, load, names, clusters, job.ties).run(job.workers)
+    n = len(positions.names)
+    pool = np.empty((max(2, min(n, pool_bytes // (n * job.precision))), n), job.dtype)
+    clusters: Any = (positions.size, positions.height)
+    return Chain(job.rule, pool, load, positions.names, clusters, job.ties).run(job.workers)

@@ -1,18 +1,40 @@
 """Carries out a plan."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from agglom._inputs.job import Job
 from agglom._merge.merges import Merges, completed, empty_merges
+from agglom._metrics.points import Points
 from agglom._plan import Plan
-from agglom._routes import matrix
+from agglom._routes import centres, device, matrix
+from agglom._runtime.arrays import computes_in_place
+from agglom._runtime.devices import working_beside
 
 
-def run(job: Job, plan: Plan) -> tuple[Merges, np.ndarray | None]:
-    """All the merges in stage order, and the tied stages if the loop records them."""
+class Outcome(NamedTuple):
+    merges: Merges  # all of them, in stage order
+    tied: np.ndarray | None  # the stages at which a side had an equally close rival, if the loop records them
+    saw_tie: bool  # False only if no cluster that was searched for had two equally near neighbours
+
+
+def run(job: Job, plan: Plan) -> Outcome:
     if job.n == 1:
-        return empty_merges(0), None
-    if plan.loop == "sequential":
-        return matrix.sequential(job)
-    merges = matrix.spanning(job) if plan.loop == "spanning" else getattr(matrix, plan.loop)(job, plan.memory)
-    return completed(merges, job.n, job.ties), None
+        return Outcome(empty_merges(0), None, False)
+    with working_beside(job.source.values):
+        if plan.loop == "sequential":
+            merges, tied = matrix.sequential(job, _downloaded_rows(job))
+            return Outcome(merges, tied, bool(tied.any()))
+        if plan.route == "centres":
+            merges, saw_tie = centres.merge_centres(job, plan.loop, plan.search)
+        else:
+            merges, saw_tie = getattr(device if plan.route == "device" else matrix, plan.loop)(job, plan.pool)
+    return Outcome(completed(merges, job.n, job.ties), None, saw_tie)
+
+
+def _downloaded_rows(job: Job) -> device.DownloadedRows | None:
+    source = job.source
+    if isinstance(source, Points) and computes_in_place(source.values) and not source.metric.function:
+        return device.DownloadedRows(source)
+    return None

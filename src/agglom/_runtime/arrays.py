@@ -16,6 +16,8 @@ def namespace(array: Array) -> Any:
 
 
 def is_cuda(array: Array) -> bool:
+    if isinstance(array, np.ndarray):
+        return False
     return compat.is_cupy_array(array) or (compat.is_torch_array(array) and array.is_cuda)
 
 
@@ -74,20 +76,26 @@ def itemsize(array: Array) -> int:
     return int(namespace(array).finfo(array.dtype).bits) // 8
 
 
+def float_type(like: Array, size: int) -> Any:
+    xp = namespace(like)
+    return xp.float32 if size == 4 else xp.float64
+
+
 def as_float(array: Array, size: int) -> Array:
+    return namespace(array).astype(array, float_type(array, size), copy=False)
+
+
+def put(array: Array, indices: Array, rows: Array) -> None:
+    """`array[indices] = rows`."""
     xp = namespace(array)
-    return xp.astype(array, xp.float32 if size == 4 else xp.float64, copy=False)
-
-
-def put(array: Array, indices: Array, values: Array, axis: int = 0) -> None:
-    """Assign to the rising `indices` along an axis."""
-    if not compat.is_array_api_strict_namespace(namespace(array)):
-        array[(slice(None),) * axis + (indices,)] = values
+    if not compat.is_array_api_strict_namespace(xp):
+        array[indices] = rows
         return
     # The standard has no assignment through an array of indices.
-    for position in range(indices.shape[0]):
-        before = (slice(None),) * axis
-        array[(*before, int(indices[position]), ...)] = values[(*before, position, ...)]
+    order, everyone = xp.argsort(indices), arange(0, array.shape[0], array)
+    found = xp.take(order, xp.searchsorted(xp.take(indices, order), everyone) % order.shape[0])
+    chosen = xp.reshape(xp.take(indices, found) == everyone, (-1,) + (1,) * (array.ndim - 1))
+    array[...] = xp.where(chosen, xp.take(rows, found, axis=0), array)
 
 
 def row_blocks(rows: int, width: int, elements: int) -> Iterator[slice]:
@@ -96,9 +104,12 @@ def row_blocks(rows: int, width: int, elements: int) -> Iterator[slice]:
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
-def block_elements(like: Array) -> int:
-    """Entries in a temporary: enough to hide a GPU's launch cost, or few enough for a CPU's cache."""
-    return 1 << 25 if is_cuda(like) else 1 << 18
+def block_elements(like: Array, whole: int = 1 << 62) -> int:
+    """Entries in a temporary: enough to hide a GPU's launch cost, or few enough for a CPU's cache.
+
+    Temporaries stay a small share of the `whole` that is being worked through, which bounds the peak memory.
+    """
+    return min(1 << 25 if is_cuda(like) else 1 << 18, max(whole // 128, 1 << 16))
 
 
 def evaluate(program: Program, *inputs: Any) -> Any:

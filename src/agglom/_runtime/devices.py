@@ -4,6 +4,8 @@ import contextlib
 import importlib
 import importlib.util
 import re
+import traceback
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import array_api_compat as compat
@@ -50,7 +52,7 @@ def _gpu_count(library: str) -> int:
 
 def _to_torch(torch: Any, array: Array, index: int | None) -> Array:
     # PyTorch takes neither read-only memory nor negative strides.
-    array = np.require(array, requirements="CW") if isinstance(array, np.ndarray) else array
+    array = np.require(array, requirements=["C", "W"]) if isinstance(array, np.ndarray) else array
     return torch.as_tensor(array, device=torch.device("cuda", index))
 
 
@@ -62,13 +64,54 @@ def _to_cupy(cupy: Any, array: Array, index: int | None) -> Array:
 _MOVERS = [("torch", _to_torch), ("cupy", _to_cupy)]
 
 
-def on_device_of(array: Any) -> contextlib.AbstractContextManager[Any]:
+@contextlib.contextmanager
+def _on_gpu(array: Array) -> Iterator[None]:
+    is_cupy = compat.is_cupy_array(array)
+    with array.device if is_cupy else importlib.import_module("torch").cuda.device(array.device):
+        try:
+            yield
+        except BaseException as error:
+            # A traceback that is kept, as a notebook keeps its last, would hold on to the GPU's memory.
+            traceback.clear_frames(error.__traceback__)
+            if type(error).__name__ == "OutOfMemoryError" and not isinstance(error, MemoryError):
+                raise MemoryError(str(error)) from None
+            raise
+
+
+def working_beside(array: Any) -> contextlib.AbstractContextManager[None]:
     """CuPy and Triton launch on the current device, which need not be the array's."""
-    if compat.is_cupy_array(array):
-        return array.device
-    if is_cuda(array):
-        return importlib.import_module("torch").cuda.device(array.device)
-    return contextlib.nullcontext()
+    return _on_gpu(array) if is_cuda(array) else contextlib.nullcontext()
+
+
+def _start_download(block: Array) -> Callable[[], np.ndarray]:
+    """Queue a copy into pinned memory on the current stream. The result waits for it."""
+    if compat.is_cupy_array(block):
+        host = importlib.import_module("cupyx").empty_pinned(block.shape, block.dtype)
+        block.get(out=host, blocking=False)
+        arrived = importlib.import_module("cupy").cuda.get_current_stream().record()
+    elif is_cuda(block):
+        host = block.to("cpu", non_blocking=True)
+        arrived = importlib.import_module("torch").cuda.current_stream().record_event()
+    else:
+        return lambda: to_host(block)
+
+    def wait() -> np.ndarray:
+        arrived.synchronize()
+        return to_host(host)
+
+    return wait
+
+
+def downloaded(blocks: Iterable[Array]) -> Iterator[np.ndarray]:
+    """Yield each block on the host, while the next is being computed and copied."""
+    previous = None
+    for block in blocks:
+        current = _start_download(block)
+        if previous:
+            yield previous()
+        previous = current
+    if previous:
+        yield previous()
 
 
 def free_memory_beside(array: Array) -> float:

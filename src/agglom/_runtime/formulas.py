@@ -131,7 +131,7 @@ def log(value: Any) -> Any:
 def minimum(least: Any, *others: Any) -> Any:
     """`min` without a branch; like it, it keeps a NaN only in first place."""
     if not others:
-        least, *others = least  # type: ignore[assignment]
+        least, *others = least
     for other in others:
         least = where(other < least, other, least)
     return least
@@ -140,7 +140,7 @@ def minimum(least: Any, *others: Any) -> Any:
 def maximum(greatest: Any, *others: Any) -> Any:
     """`max` without a branch."""
     if not others:
-        greatest, *others = greatest  # type: ignore[assignment]
+        greatest, *others = greatest
     for other in others:
         greatest = where(other > greatest, other, greatest)
     return greatest

@@ -12,7 +12,8 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import binding, ir
-from numba.core import cgutils, types
+from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 from agglom._runtime.formulas import COMPARISONS, Program, trace
@@ -97,6 +98,20 @@ def least(typing: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         name = f"llvm.vector.reduce.fmin.v{lanes.count}f{lanes.dtype.bitwidth}"
         return _call(builder, name, arguments[0].type.element, arguments, fastmath=("nnan", "nsz"))
+
+    return lanes.dtype(lanes), emit
+
+
+@intrinsic
+def total(typing: Any, lanes: Any) -> Any:
+    """The sum of the lanes, added in a fixed order."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, count = arguments[0], lanes.count
+        while count := count // 2:
+            halves = (ir.VectorType(_INT32, count)(list(range(start, start + count))) for start in (0, count))
+            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, half) for half in halves))
+        return builder.extract_element(vector, _INT32(0))
 
     return lanes.dtype(lanes), emit
 

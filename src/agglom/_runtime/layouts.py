@@ -4,6 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from agglom._runtime.arrays import Array, namespace
 from agglom._runtime.workers import Workers
 
 
@@ -41,3 +42,11 @@ class RowSource(Protocol):
 
 def pair_count(n: int) -> int:
     return n * (n - 1) // 2
+
+
+def condensed_index(n: int, rows: Array, columns: Array) -> Array:
+    """Where each pair lies in a condensed matrix. The diagonal is given -1, which is not part of it."""
+    xp, rows = namespace(rows), rows[:, None]
+    row_start, column_start = (index * (2 * n - 3 - index) // 2 - 1 for index in (rows, columns))
+    index = xp.where(rows < columns, row_start + columns, column_start + rows)
+    return xp.where(rows == columns, xp.full_like(columns, -1), index)

@@ -1,0 +1,230 @@
+"""A k-d tree over the live centres, with as many children to a node as there are SIMD lanes.
+
+Level 0 holds a rounded copy of each centre, in panels. Each entry of a higher level is the box around one
+panel of the level below. A panel gives scores, which are distances up to a known rounding; a box gives a
+lower bound on the scores inside it. Boxes only grow as clusters move, until the tree is rebuilt.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from agglom._metrics.metric import Pair
+from agglom._nearest.centres import SOFTNESS, SPREAD, Space, narrow_frame, narrowed, separation, widened
+from agglom._nearest.kd_order import kd_order
+from agglom._runtime.compile import inlined, kernel
+from agglom._runtime.formulas import where
+from agglom._runtime.lanes import LANE_BYTES, aligned_empty, infinity, lane_count, lanewise, least, load
+from agglom._runtime.workers import Workers
+
+MIXED = -1
+
+
+class Boxes(NamedTuple):
+    """A slot is a lane of a panel. Panels are numbered through all the levels, from the bottom."""
+
+    low: np.ndarray  # (panels, variables, lanes); at level 0, the centres themselves
+    high: np.ndarray  # for the panels above level 0
+    softness: np.ndarray  # by slot: the greatest inside
+    spread: np.ndarray  # by slot: the least inside, or infinity if nothing is
+    group: np.ndarray  # by slot: the group of all that is inside, or MIXED
+    level_start: np.ndarray  # the first panel of each level, and one more
+    name: np.ndarray  # by slot of level 0
+    slot: np.ndarray  # by name
+    origin: np.ndarray
+    scale: float  # the copy of a centre is (centre - origin) * scale
+    rounding: float  # the relative error of a copied coordinate
+    growth: float  # the arithmetic of a score can multiply its root by this much
+    prunes: bool  # whether the metric grows with each variable's gap, so that boxes bound it
+
+
+class Query(NamedTuple):
+    softness: float
+    spread: float
+    group: float
+    drift: float  # how far rounding the centres can move the root of a score
+
+
+@inlined
+def query_at(space: Space, boxes: Boxes, slot: int, centre: np.ndarray) -> Query:
+    """Also copies the query's rounded centre into `centre`."""
+    panel, lane = divmod(slot, lane_count(boxes.low))
+    norm = 0.0
+    for variable in range(len(centre)):
+        centre[variable] = boxes.low[panel, variable, lane]
+        norm += np.float64(centre[variable]) ** 2
+    # The other centre is no longer than this one plus their distance, which `growth` covers.
+    drift = boxes.rounding * (2 * math.sqrt(norm) + 2.0**-30 * (boxes.scale != 1)) if boxes.rounding else 0.0
+    softness = boxes.softness[slot]
+    return Query(softness, boxes.spread[slot], boxes.group[slot], drift / math.sqrt(softness))
+
+
+@inlined
+def highest_score(boxes: Boxes, query: Query, distance: float) -> float:
+    """No cluster within this distance scores higher. It is finite, so that empty slots stay out."""
+    score = widened(max(distance, 0.0) * boxes.scale**2, query.drift, boxes.growth)
+    return min(score, np.finfo(boxes.low.dtype).max)
+
+
+@inlined
+def lowest_distance(boxes: Boxes, query: Query, score: float) -> float:
+    return narrowed(score, query.drift, boxes.growth) / boxes.scale**2
+
+
+@lanewise
+def _outside(score: Any, group: Any, own_group: Any) -> Any:
+    return where(group == own_group, math.inf, where(score == score, score, -1.0))
+
+
+@lanewise
+def within(scores: Any, limit: Any) -> Any:
+    return scores <= limit
+
+
+@lanewise
+def _clamp(value: Any, low: Any, high: Any) -> Any:
+    return min(max(value, low), high)
+
+
+@inlined
+def scores_of(boxes: Boxes, query: Query, panel: int, measured: Any) -> Any:
+    """Scores from the metric's values for a panel. A NaN scores lowest, so that it is found and reported."""
+    first = panel * lane_count(boxes.low)
+    scores = separation(
+        measured, query.softness, load(boxes.softness, first), query.spread, load(boxes.spread, first)
+    )
+    return _outside(scores, load(boxes.group, first), query.group)
+
+
+@inlined
+def panel_scores(
+    metric: Any, space: Space, boxes: Boxes, query: Query, centre: np.ndarray, panel: int
+) -> Any:
+    """The scores of a panel of centres, or the bounds of a panel of boxes."""
+    lanes, leaves = lane_count(boxes.low), boxes.level_start[1]
+    start, high_start = panel * len(centre) * lanes, (panel - leaves) * len(centre) * lanes
+    summaries = load(boxes.low, start + (len(centre) - 1) * lanes)
+    pair, sums = Pair(space.variables, centre[-1], summaries), metric.start(summaries)
+    if panel < leaves:
+        for v in range(space.variables):
+            sums = metric.step(sums, centre[v], load(boxes.low, start + v * lanes), pair)
+    elif boxes.prunes:
+        for v in range(space.variables):
+            closest = _clamp(
+                centre[v], load(boxes.low, start + v * lanes), load(boxes.high, high_start + v * lanes)
+            )
+            sums = metric.step(sums, centre[v], closest, pair)
+    else:
+        return scores_of(boxes, query, panel, sums[0])
+    return scores_of(boxes, query, panel, metric.finish(sums, pair))
+
+
+@inlined
+def _write(space: Space, boxes: Boxes, name: int, slot: int) -> None:
+    panel, lane = divmod(slot, lane_count(boxes.low))
+    for v in range(space.anchors.shape[1]):
+        offset = space.offsets[name, v] if space.offsets.shape[1] else 0.0
+        boxes.low[panel, v, lane] = (space.anchors[name, v] - boxes.origin[v] + offset) * boxes.scale
+    boxes.softness[slot] = space.traits[name, SOFTNESS]
+    boxes.spread[slot] = space.traits[name, SPREAD] * boxes.scale**2
+
+
+@inlined
+def move(space: Space, boxes: Boxes, name: int, absorbed: int) -> None:
+    """Follow a merge: empty one cluster's slot, rewrite the other's, and grow the boxes above it."""
+    lanes, leaves, slot = lane_count(boxes.low), boxes.level_start[1], np.int64(boxes.slot[name])
+    boxes.spread[boxes.slot[absorbed]] = np.inf
+    _write(space, boxes, name, slot)
+    leaf, lane = divmod(slot, lanes)
+    child = leaf
+    for level in range(1, len(boxes.level_start) - 1):
+        box = boxes.level_start[level] * lanes + child
+        panel, place = divmod(box, lanes)
+        for v in range(space.variables):
+            value = boxes.low[leaf, v, lane]
+            boxes.low[panel, v, place] = min(boxes.low[panel, v, place], value)
+            boxes.high[panel - leaves, v, place] = max(boxes.high[panel - leaves, v, place], value)
+        boxes.spread[box] = min(boxes.spread[box], boxes.spread[slot])
+        child //= lanes
+
+
+@kernel
+def _fill_leaves(space: Space, boxes: Boxes, start: int, stop: int) -> None:
+    """The last cluster is repeated in the spare lanes, which leaves the boxes tight."""
+    lanes, count = lane_count(boxes.low), len(boxes.name)
+    for slot in range(start * lanes, stop * lanes):
+        name = boxes.name[min(slot, count - 1)]
+        _write(space, boxes, name, slot)
+        boxes.group[slot] = name
+        if slot < count:
+            boxes.slot[name] = slot
+        else:
+            boxes.spread[slot] = np.inf
+
+
+@lanewise
+def _negated(value: Any) -> Any:
+    return -value
+
+
+@kernel
+def _fit_level(boxes: Boxes, level: int, geometry: bool) -> None:
+    """Fit a level's boxes around the level below. Without `geometry`, only their groups."""
+    lanes, leaves, width = lane_count(boxes.low), boxes.level_start[1], boxes.low.shape[1]
+    below, first = boxes.level_start[level - 1], boxes.level_start[level]
+    for box in range(first * lanes, boxes.level_start[level + 1] * lanes):
+        child = min(below + box - first * lanes, first - 1)
+        groups = load(boxes.group, child * lanes)
+        boxes.group[box] = least(groups) if least(groups) == -least(_negated(groups)) else MIXED
+        if not geometry:
+            continue
+        is_spare = below + box - first * lanes >= first
+        boxes.softness[box] = -least(_negated(load(boxes.softness, child * lanes)))
+        boxes.spread[box] = np.inf if is_spare else least(load(boxes.spread, child * lanes))
+        panel, lane = divmod(box, lanes)
+        for v in range(width):
+            lows = load(boxes.low, (child * width + v) * lanes)
+            highs = load(boxes.high, ((child - leaves) * width + v) * lanes) if level > 1 else lows
+            boxes.low[panel, v, lane], boxes.high[panel - leaves, v, lane] = (
+                least(lows),
+                -least(_negated(highs)),
+            )
+
+
+def regroup(boxes: Boxes, group: np.ndarray) -> None:
+    """Set the group of each name. Clusters of one group are not neighbours."""
+    count, leaf_slots = len(boxes.name), boxes.level_start[1] * boxes.low.shape[2]
+    boxes.group[:count] = group[boxes.name]
+    boxes.group[count:leaf_slots] = boxes.group[count - 1]
+    for level in range(1, len(boxes.level_start) - 1):
+        _fit_level(boxes, level, False)
+
+
+def build_boxes(space: Space, names: np.ndarray, precision: int, prunes: bool, workers: Workers) -> Boxes:
+    """A float32 copy, of `precision` 4, serves only the squared Euclidean distance."""
+    dtype, lanes, width = np.dtype(f"f{precision}"), LANE_BYTES // precision, space.anchors.shape[1]
+    counts = [-(-len(names) // lanes)]
+    while len(counts) < 2 or counts[-1] > 1:
+        counts.append(-(-counts[-1] // lanes))
+    panels, epsilon = sum(counts), float(np.finfo(dtype).eps)
+    origin, scale = narrow_frame(space) if precision == 4 else (np.zeros(width), 1.0)
+    boxes = Boxes(
+        aligned_empty((panels, width, lanes), dtype),
+        aligned_empty((panels - counts[0], width, lanes), dtype),
+        *aligned_empty((3, panels * lanes), dtype),
+        level_start=np.cumsum([0, *counts]),
+        name=kd_order(space, names, lanes, workers) if prunes else names.astype(np.uint32),
+        slot=np.empty(len(space.anchors), np.uint32),
+        origin=origin,
+        scale=scale,
+        rounding=epsilon if precision == 4 or space.offsets.shape[1] else 0.0,
+        growth=1 + (width + 16) * epsilon,
+        prunes=prunes,
+    )
+    workers.run(
+        lambda _, *span: _fill_leaves(space, boxes, *span), workers.split(counts[0], lanes * (10 + width))
+    )
+    for level in range(1, len(counts)):
+        _fit_level(boxes, level, True)
+    return boxes

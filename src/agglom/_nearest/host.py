@@ -1,0 +1,176 @@
+"""The nearest-cluster search on the host: a k-d tree, descended in few variables and swept in many."""
+
+import numpy as np
+
+from agglom._merge.merges import Merges, Ties
+from agglom._metrics.metric import Metric
+from agglom._nearest.boxes import Boxes, build_boxes, move, regroup
+from agglom._nearest.centres import WEIGHT, Space, fits_float32, unite
+from agglom._nearest.descent import Answers, answer_each, scratch_for
+from agglom._nearest.neighbours import Neighbours
+from agglom._nearest.sweep import SHORTLIST, block_for, empty_shortlists, merge_shortlists, recall, sweep
+from agglom._rules.rule import Rule
+from agglom._runtime.arrays import evaluate
+from agglom._runtime.compile import kernel
+from agglom._runtime.workers import Workers
+
+_UNLIMITED = np.empty(0)
+_SWEEP_ROWS = 256
+
+
+@kernel
+def _unite_all(space: Space, boxes: Boxes, low: np.ndarray, high: np.ndarray, follow: bool) -> None:
+    for merge in range(len(low)):
+        unite(space, low[merge], high[merge])
+        if follow:
+            move(space, boxes, low[merge], high[merge])
+
+
+def _empty_answers(count: int) -> Answers:
+    return Answers(np.empty(count, np.int64), np.empty(count), np.empty(count, np.bool_))
+
+
+class DescentSearch:
+    """`metric` is the squared Euclidean one, unless the cases never move."""
+
+    _rebuild_share = 0.5
+
+    def __init__(
+        self, space: Space, metric: Metric, ties: Ties, workers: Workers, precision: int = 8
+    ) -> None:
+        self.space, self.saw_tie = space, False
+        self._metric, self._last, self._workers, self._precision = metric, ties == "last", workers, precision
+        self._alive = np.ones(len(space.anchors), np.bool_)
+        self._live = len(self._alive)
+        self._group = np.arange(self._live)
+        self._rebuild(self._group)
+
+    def _rebuild(self, names: np.ndarray) -> None:
+        self.boxes = build_boxes(
+            self.space, names, self._precision, self._metric.grows_with_gaps, self._workers
+        )
+
+    def break_even(self, live: int) -> float:
+        return 16 + live / 300
+
+    def nearest(self, names: np.ndarray) -> Neighbours:
+        return self._neighbours(names, _UNLIMITED)
+
+    def nearest_outside(self, cases: np.ndarray, component: np.ndarray, reach: np.ndarray) -> Neighbours:
+        self._group = component
+        regroup(self.boxes, component)
+        return self._neighbours(cases, reach.copy())
+
+    def _neighbours(self, names: np.ndarray, reach: np.ndarray) -> Neighbours:
+        # In the tree's order, a query finds most of what it needs in cache.
+        names = self.boxes.name[np.sort(self.boxes.slot[names])].astype(np.int64)
+        answers = self._answer(names, reach)
+        self.saw_tie |= bool(answers.tied.any())
+        return Neighbours(names, answers.nearest, answers.distance)
+
+    def _answer(self, names: np.ndarray, reach: np.ndarray) -> Answers:
+        answers, boxes = _empty_answers(len(names)), self.boxes
+        arguments = (names, self._last, reach, answers)
+
+        def task(thread: int, start: int, stop: int) -> None:
+            answer_each(
+                self._metric.fused_formulas, self.space, boxes, scratch_for(boxes), *arguments, start, stop
+            )
+
+        visited = min(self._live, 32 * 2.0 ** min(self.space.variables, 30))
+        self._workers.run(task, self._workers.split(len(names), 200 + visited * self.space.variables / 8))
+        return answers
+
+    def merge(self, merges: Merges) -> None:
+        self._alive[merges.high] = False
+        self._live -= len(merges.high)
+        rebuilds = self._live < self._rebuild_share * len(self.boxes.name)
+        order = np.argsort(self.boxes.slot[merges.low])
+        low, high = merges.low[order], merges.high[order]
+        for start, stop in self._workers.split(len(low), 50 + 5 * self.space.variables):
+            _unite_all(self.space, self.boxes, low[start:stop], high[start:stop], not rebuilds)
+        if rebuilds:
+            self._rebuild(self.boxes.name[self._alive[self.boxes.name]])
+
+
+class SweepSearch(DescentSearch):
+    _rebuild_share = 0.8
+
+    def __init__(self, space: Space, metric: Metric, rule: Rule, ties: Ties, workers: Workers) -> None:
+        weights = space.traits[:, WEIGHT]
+        self._rule, self._lightest = rule, float(weights.min())
+        super().__init__(
+            space, metric, ties, workers, 4 if metric.squared_euclidean and fits_float32(weights) else 8
+        )
+        self._lists = empty_shortlists(len(weights))
+
+    def break_even(self, live: int) -> float:
+        return 1.5 + 1e6 / (live * self.space.variables)
+
+    def _answer(self, names: np.ndarray, reach: np.ndarray) -> Answers:
+        answers = self._recall(names, reach)
+        swept = unsure = self._unsure(names, answers, reach)
+        if len(swept):
+            self._sweep(names[swept], reach)
+            _replace(answers, swept, self._recall(names[swept], reach))
+            unsure = self._unsure(names, answers, reach)
+        if len(unsure):
+            # More rivals lie within rounding of the best than a shortlist holds.
+            _replace(answers, unsure, super()._answer(names[unsure], reach))
+        if self._precision == 4 and len(unsure) > 64 + len(swept) // 2:
+            self._precision = 8
+            self._rebuild(np.flatnonzero(self._alive))
+        return answers
+
+    def _unsure(self, names: np.ndarray, answers: Answers, reach: np.ndarray) -> np.ndarray:
+        unsure = answers.nearest < 0
+        return np.flatnonzero(
+            unsure & (answers.distance <= reach[self._group[names]]) if len(reach) else unsure
+        )
+
+    def _recall(self, names: np.ndarray, reach: np.ndarray) -> Answers:
+        answers = _empty_answers(len(names))
+        arguments = (
+            self._metric.fused_formulas,
+            self.space,
+            self._group,
+            self._lists,
+            names,
+            self._last,
+            answers,
+        )
+        spans = self._workers.split(len(names), SHORTLIST * (30 + self.space.variables))
+        self._workers.run(lambda _, *span: recall(*arguments, np.empty(2 * SHORTLIST), *span), spans)
+        if len(reach):
+            found = answers.nearest >= 0
+            np.minimum.at(reach, self._group[names[found]], answers.distance[found])
+        return answers
+
+    def _sweep(self, names: np.ndarray, reach: np.ndarray) -> None:
+        def task(thread: int, start: int, stop: int) -> None:
+            for first in range(start, stop, _SWEEP_ROWS):
+                part = names[first : min(first + _SWEEP_ROWS, stop)]
+                block = block_for(self.boxes, len(part))
+                sweep(self._metric.fused_formulas, self.space, self.boxes, block, part, reach, self._lists)
+
+        # A task streams all the panels once, so it should bring enough queries to repay that.
+        rows = min(64, 4 * -(-len(names) // (4 * self._workers.threads)))
+        spans = self._workers.split(len(names), self._live * (0.2 + self.space.variables / 50), rows)
+        self._workers.run(task, spans, "searching" if len(names) == len(self._alive) else "")
+
+    def merge(self, merges: Merges) -> None:
+        # A cluster on neither list is no nearer to the union than the rule makes it from the two bounds.
+        sides = (merges.low, merges.high)
+        bounds = [np.maximum(self._lists.bound[side], merges.height) for side in sides]
+        weight_a, weight_b = (self.space.traits[side, WEIGHT] for side in sides)
+        assert self._rule.update_program
+        bound = evaluate(
+            self._rule.update_program, *bounds, merges.height, weight_a, 0, weight_b, 0, self._lightest, 0
+        )
+        merge_shortlists(self._lists, *sides, bound * (1 - 1e-12))
+        super().merge(merges)
+
+
+def _replace(answers: Answers, places: np.ndarray, newer: Answers) -> None:
+    for column, values in zip(answers, newer, strict=True):
+        column[places] = values

@@ -1,0 +1,119 @@
+"""The device route: a triangle that is built and merged where the array lives."""
+
+from typing import Any
+
+import numpy as np
+
+from agglom._gpu import available
+from agglom._inputs.job import Job, Stored
+from agglom._merge.merges import Merges, concatenated, in_textbook_order
+from agglom._merge.rounds import merge_in_rounds
+from agglom._merge.spanning import merge_by_spanning
+from agglom._metrics.builder import Blocks, write_condensed
+from agglom._metrics.points import Points
+from agglom._metrics.stored import StoredRows, Triangle
+from agglom._metrics.stored_blocks import StoredBlocks
+from agglom._nearest.device_triangle import DeviceTriangle
+from agglom._routes.matrix import finish_by_chain
+from agglom._runtime.arrays import (
+    Array,
+    as_float,
+    beside,
+    empty,
+    evaluate,
+    float_type,
+    read_only,
+    row_blocks,
+    to_host,
+)
+from agglom._runtime.compile import kernel
+from agglom._runtime.devices import downloaded
+from agglom._runtime.layouts import Layout, pair_count, upper_triangle
+from agglom._runtime.workers import Workers
+
+_DOWNLOAD_ELEMENTS = 1 << 23
+
+
+def blocks_of(points: Points) -> Blocks:
+    if available.can_fuse(points.values):
+        from agglom._gpu.codegen import can_write
+        from agglom._gpu.distances import FusedBlocks
+
+        if can_write(*points.metric.programs):
+            return FusedBlocks(points)
+    return Blocks(points)
+
+
+def _triangle(job: Job) -> Array:
+    """The working distances, after one spare entry."""
+    source, like = job.source, job.source.values
+    values = empty((pair_count(job.n) + 1,), like, float_type(like, job.precision))
+    blocks = StoredBlocks(*source, job.precision) if isinstance(source, Stored) else blocks_of(source)
+
+    def weighted(rows: slice, columns: slice) -> Array:
+        assert job.rule.start_program
+        block = blocks.between(rows, columns)
+        a, b = (beside(job.sizes[part], block, block.dtype) for part in (rows, columns))
+        return evaluate(job.rule.start_program, block, a[:, None], 0.0, b, 0.0)
+
+    if isinstance(blocks, Blocks) and not job.needs_start:
+        blocks.write_condensed(values[1:], job.workers)
+    else:
+        write_condensed(weighted if job.needs_start else blocks.between, job.n, values[1:], job.workers)
+    return values
+
+
+def _clusters(job: Job) -> DeviceTriangle:
+    kind: Any = DeviceTriangle
+    if available.can_fuse(job.source.values):
+        from agglom._gpu.codegen import can_write
+        from agglom._gpu.triangle import FusedTriangle
+
+        assert job.rule.update_program
+        kind = FusedTriangle if can_write(job.rule.update_program) else kind
+    return kind(job.rule, _triangle(job), job.sizes, job.ties)
+
+
+def spanning(job: Job, pool_bytes: int) -> tuple[Merges, bool]:
+    components = _clusters(job)
+    return merge_by_spanning(components, job.n, job.workers), components.saw_tie
+
+
+def rounds(job: Job, pool_bytes: int) -> tuple[Merges, bool]:
+    clusters = _clusters(job)
+    merges, stalled = merge_in_rounds(clusters, job.n, job.ties, job.workers)
+    if stalled:
+        positions, count = clusters.positions, len(clusters.positions.names)
+        values = read_only(to_host(clusters.values[1 : 1 + pair_count(count)]))
+        rows = StoredRows(Triangle(values, upper_triangle(count).offset), positions.compact())
+        merges = concatenated(merges, finish_by_chain(job, rows, positions, pool_bytes))
+    return in_textbook_order(merges, job.n, job.ties), clusters.saw_tie or stalled
+
+
+@kernel
+def _spread_rows(block: np.ndarray, layout: Layout, top: int, start: int, stop: int, out: np.ndarray) -> None:
+    for row in range(top + start, top + stop):
+        source, target = block[row - top], out[layout.offset[row] :]
+        for column in range(layout.stop[row]):
+            target[column] = source[column]
+
+
+class DownloadedRows:
+    """The lower triangle for a host loop. The device computes one block while the host stores the last."""
+
+    def __init__(self, points: Points) -> None:
+        self._blocks = blocks_of(points)
+
+    def fill(
+        self, layout: Layout, out: np.ndarray, workers: Workers, first_row: int = 0, stage: str = ""
+    ) -> None:
+        n = len(layout.offset)
+        parts = list(row_blocks(n, n, _DOWNLOAD_ELEMENTS))
+        computed = (as_float(self._blocks.between(rows, slice(0, rows.stop)), out.itemsize) for rows in parts)
+        for rows, block in zip(parts, downloaded(computed), strict=True):
+            arguments = (read_only(np.ascontiguousarray(block)), layout, rows.start)
+            workers.run(
+                lambda _, start, stop, arguments=arguments: _spread_rows(*arguments, start, stop, out),  # type: ignore[misc]
+                workers.split(len(block), rows.stop),
+            )
+            workers.report(stage, rows.stop, n)
