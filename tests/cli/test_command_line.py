@@ -116,6 +116,8 @@ def test_ties(run):
 def test_gower_uses_the_columns_of_text(run):
     Path("mixed.csv").write_text("name,colour,x\na,red,0\nb,blue,1\nc,red,4\n")
     assert run.table("cluster mixed.csv --metric gower")["height"].tolist() == [0.5, 0.75]
+    Path("coded.csv").write_text("name,colour,x\na,1,0\nb,2,1\nc,3,4\nd,1,4\n")
+    assert run.table("distances coded.csv --metric gower --nominal colour")["b"][0] == 0.625
 
 
 def test_standard_input(run, monkeypatch):

@@ -182,6 +182,11 @@ REFUSED = {
     "an unclosed quote": (CLEAN.replace("Alaska", '"Alaska'), "row 3 .* quote"),
     "a false total": (CLEAN + "Total,1,2,3,4", "row 52 .* summary.*--rows 2-51"),
     "a possible identifier": (FRAME.set_axis(range(1000, 1150, 3)).to_csv(index_label="Org"), "Org.*--label"),
+    "an identifier beside the names": (with_column("Store", range(100, 250, 3)), "Store.*--exclude"),
+    "row numbers after sorting": (
+        FRAME.assign(k=range(50)).sort_values("Rape").to_csv(),
+        "column k .*identifier",
+    ),
     "a possible header": ("s,400,410,420\na,1.5,2,9\nb,3,1,2", "row 1 .* --header-row"),
     "no cases": (HEADER, "no cases"),
     "nothing": ("\n\n", "empty"),
@@ -235,7 +240,7 @@ def test_options_settle_what_is_ambiguous(read):
     assert len(read(REFUSED["a false total"][0], rows=[range(2, 53)]).values) == 51
     assert read(REFUSED["a possible header"][0], header_row=1).variables == ["400", "410", "420"]
     assert read(REFUSED["a possible header"][0], header_row=0).names == ["s", "a", "b"]
-    assert read(REFUSED["a possible identifier"][0], label="none").variables[0] == "Org"
+    assert read(REFUSED["a possible identifier"][0], variables=["Org:Rape"]).variables[0] == "Org"
     assert read(REFUSED["a possible identifier"][0], label="Org").names[0] == "1000"
 
 
@@ -251,6 +256,11 @@ def test_options_settle_what_is_ambiguous(read):
 def test_bad_options(read, options, message):
     with pytest.raises(ValueError, match=message):
         read(CLEAN, **options)
+
+
+def test_a_table_sorted_by_a_count_is_not_queried(read):
+    frame = FRAME.assign(Murder=np.arange(50) ** 3 + 5)
+    assert read(frame.to_csv()).variables == list(FRAME.columns)
 
 
 def test_categories_become_codes(read):

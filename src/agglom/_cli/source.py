@@ -56,6 +56,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--label", metavar="COLUMN", help="the column that names the cases, or none")
     add("--variables", action="append", metavar="A,B,C:F", help="the columns to use, by name or position")
     add("--exclude", action="append", metavar="A,B,C:F", help="columns to leave out")
+    add("--nominal", action="append", metavar="A,B,C:F", help="columns of category codes, for gower")
     add("--na", action="append", metavar="VALUE", help="one more spelling or code for a missing value")
     add("--header-row", type=int, metavar="N", help="the row with the column names; 0 for none")
     add("--rows", type=whole_ranges, metavar="2-51", help="the rows of the file that hold the cases")
@@ -130,7 +131,10 @@ def load_matrix(arguments: argparse.Namespace) -> Matrix:
 
 def load_cases(arguments: argparse.Namespace) -> Cases:
     """Read the file, and say which columns and cases are in use."""
-    with _reading(arguments, categories=(arguments.metric or "").lower() == "gower") as reading:
+    categories = (arguments.metric or "").lower().startswith("gower")
+    if not categories:
+        refuse(arguments, ("nominal",), "without --metric gower")
+    with _reading(arguments, categories) as reading:
         cases = read_cases(arguments.file, reading)
         incomplete = _incomplete_cases(cases, arguments.missing)
         if cases.categories and arguments.cluster_variables:

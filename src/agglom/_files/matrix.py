@@ -28,7 +28,9 @@ class _Block(NamedTuple):
 
 
 def read_matrix(path: str, reading: Reading) -> Matrix:
-    reading.refuse(("label", "variables", "exclude", "header_row", "rows"), "a matrix of distances")
+    reading.refuse(
+        ("label", "variables", "exclude", "nominal", "header_row", "rows"), "a matrix of distances"
+    )
     source = open_source(path, reading)
     if isinstance(source, np.ndarray):
         return Matrix(source, None)

@@ -11,6 +11,7 @@ class Reading:
     label: str | None = None
     variables: Sequence[str] = ()
     exclude: Sequence[str] = ()
+    nominal: Sequence[str] = ()  # columns of numbers that are codes for categories
     header_row: int | None = None  # counted from 1; 0 for a file with no header
     rows: Sequence[range] = ()  # the rows of the file that hold cases, counted from 1
     sheet: str | None = None

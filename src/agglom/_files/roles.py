@@ -34,6 +34,8 @@ class Roles(NamedTuple):
 def assign_roles(columns: list[Column], reading: Reading) -> Roles:
     excluded = _find_all(columns, reading.exclude)
     chosen = _find_all(columns, reading.variables)
+    for column in _find_all(columns, reading.nominal):
+        column.categorical = True
     free = [column for column in columns if column not in excluded and column not in chosen]
     if reading.label is None:
         label = _find_label(free)
@@ -43,12 +45,14 @@ def assign_roles(columns: list[Column], reading: Reading) -> Roles:
         return Roles(label, [column for column in chosen if column not in excluded])
 
     free = [column for column in free if column is not label]
-    if label is None and reading.label is None and len(free) > 1:
-        _query_possible_identifier(free[0])
     reasons = {column: _reason_to_leave_out(column, len(free) == 1, reading) for column in free}
     variables = [column for column in free if not reasons[column]]
     if not variables:
         variables = [column for column in free if is_yes_or_no(column)]
+    leading = next(
+        (column for column in columns if not (column.numbers.missing.all() or is_text(column))), None
+    )
+    _query_possible_identifiers(variables, leading, labelled=label is not None)
     if left_out := [f"{column.name} ({reasons[column]})" for column in free if column not in variables]:
         reading.notes.append(f"Columns left out: {listed(left_out)}. --variables can name them.")
     return Roles(label, variables)
@@ -116,20 +120,33 @@ def _identifies(column: Column) -> str | None:
     return None
 
 
-def _query_possible_identifier(column: Column) -> None:
-    """Stop at a first column of distinct whole numbers that might be either an identifier or a variable."""
+def _query_possible_identifiers(variables: list[Column], leading: Column | None, labelled: bool) -> None:
+    """Stop at a column of distinct whole numbers that could as well be an identifier as a variable."""
+    suspects = [column for column in variables if _may_identify(column, column is leading, labelled)]
+    # Several such columns are rankings, and a lone variable is meant to be used.
+    if len(suspects) == 1 and len(variables) > 1:
+        name = suspects[0].name
+        raise ValueError(
+            f"the column {name} holds distinct whole numbers, and may be an identifier. If it is, give "
+            f'--exclude "{name}" or --label "{name}"; if not, name it with the others in --variables'
+        )
+
+
+def _may_identify(column: Column, is_leading: bool, labelled: bool) -> bool:
     values = column.values
     if len(values) < 2 * _FEWEST_TO_JUDGE or (np.trunc(values) != values).any():
-        return
+        return False
     ordered = np.sort(values)
+    span, rising = ordered[-1] - ordered[0] + 1, (values == ordered).all()
     if (np.diff(ordered) == 0).any():
-        return
+        return False
+    if span == len(values) or not is_leading:
+        return bool(span == len(values))
     same_length = ordered[0] >= 1000 and len(f"{ordered[0]:.0f}") == len(f"{ordered[-1]:.0f}")
-    if same_length or (values == ordered).all() or ordered[-1] - ordered[0] < 2 * len(values):
-        raise ValueError(
-            f"{column.name}, the first column, holds distinct whole numbers and may be an identifier. "
-            f'Give --label "{column.name}" if it is, or --label none if it is a variable'
-        )
+    # Where the cases have names already, the evidence must be stronger.
+    if labelled:
+        return bool(rising and (same_length or span < 10 * len(values)))
+    return bool(same_length or rising or span < 2 * len(values))
 
 
 def _key(name: str) -> str:

@@ -175,5 +175,9 @@ _FORMATS: dict[str, tuple[str, Any, tuple[str, ...]]] = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _WORKBOOK),
     **dict.fromkeys((".sav", ".zsav"), ("an SPSS file", _read_spss, _TYPED_REFUSES)),
     **dict.fromkeys((".parquet", ".pq"), ("a Parquet file", _read_parquet, _TYPED_REFUSES)),
-    ".npy": ("a NumPy file", _read_array, (*_TYPED_REFUSES, "label", "variables", "exclude", "na")),
+    ".npy": (
+        "a NumPy file",
+        _read_array,
+        (*_TYPED_REFUSES, "label", "variables", "exclude", "nominal", "na"),
+    ),
 }
