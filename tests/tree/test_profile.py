@@ -32,6 +32,8 @@ def test_weights_and_variables_that_the_tree_never_saw():
     first, second = tree.profile(other, k=2).to_dicts()
     assert (first["weight"], first["mean_x"], first["mode_kind"], first["typical"]) == (5, 3, "b", 2)
     assert (second["size"], second["mean_x"], second["mode_kind"]) == (1, 7, None)
+    as_lists = tree.profile(other.to_numpy().tolist(), k=2)
+    assert (as_lists["mean_x0"].tolist(), as_lists["mode_x1"].tolist()) == ([3, 7], ["b", None])
     with pytest.raises(ValueError, match="3 rows"):
         tree.profile(other[1:], k=2)
 

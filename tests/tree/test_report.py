@@ -124,6 +124,12 @@ def test_degenerate_trees_show_every_case(show, distances):
     assert page.locator("#members li").count() == tree.n
 
 
+@pytest.mark.parametrize("data", [[[1.0]], [[0], [1e200], [5e200]], [[1, 1]] * 200])
+def test_extreme_data_is_reported(show, data):
+    page = show(agglom.report(agglom.cluster(data), data, k=1))
+    assert texts(page, "#profile tbody tr:first-child td") == [str(len(data))]
+
+
 def test_a_large_report_stays_small(show):
     html = agglom.report(chain_tree(100_000), k=3)
     page = show(html)

@@ -123,6 +123,7 @@ def test_units_do_not_matter(scale, offset):
     assert_same_scores(tree.scores(data), plain.scores(DATA), plain.scores(DATA).columns[3:])
     assert tree.cophenetic_correlation(data) == pytest.approx(plain.cophenetic_correlation(DATA))
     assert tree.suggest_k(data).k == plain.suggest_k(DATA).k
+    assert tree.to_text(scale="spss") == plain.to_text(scale="spss")
 
 
 def test_a_sample_estimates_the_silhouette():

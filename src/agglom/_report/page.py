@@ -20,7 +20,7 @@ from agglom._tree.measured import Measured, is_from_distances
 from agglom._tree.profile import Variables
 from agglom._tree.scores import TITLES, measured_if_given, quick_scores
 from agglom._tree.silhouette import silhouettes
-from agglom._tree.suggestion import SILHOUETTE_SAMPLE, weigh
+from agglom._tree.suggestion import weigh
 from agglom._tree.table import Table, formatted
 from agglom._tree.tree import Tree
 
@@ -30,7 +30,7 @@ _UNUSUAL_CASES = 10
 
 
 def _facts(tree: Tree, measured: Measured | None, variables: Variables | None) -> dict[str, str]:
-    correlation = math.nan if measured is None else correlation_with(measured, SILHOUETTE_SAMPLE)
+    correlation = math.nan if measured is None else correlation_with(measured, measured.quick_sample)
     coefficient = "Divisive coefficient" if tree.method == "divisive" else "Agglomerative coefficient"
     facts = {
         "Cases": f"{tree.n:,}" + f" ({tree.rows - tree.n:,} left out)" * (tree.rows > tree.n),
@@ -77,6 +77,7 @@ def report(
     `data` and `metric` are as for `Tree.scores`. The page opens at `k` clusters, by default the suggested
     number, and lists `notes` under its title. It counts cases and clusters from 1.
 
+    >>> import agglom
     >>> data = [[0], [1], [5]]
     >>> agglom.report(agglom.cluster(data), data)[:15]
     '<!doctype html>'
@@ -97,7 +98,7 @@ def report(
 
     scores = quick_scores(tree, measured, np.array(counts))
     if measured is not None:
-        scores["silhouette"] = silhouettes(measured, np.array(counts), SILHOUETTE_SAMPLE)
+        scores["silhouette"] = silhouettes(measured, np.array(counts), measured.quick_sample)
     html = _render(
         title=printable(title),
         notes=[printable(note) for note in ([notes] if isinstance(notes, str) else notes)],
@@ -106,7 +107,7 @@ def report(
         suggestion=suggestion,
         scores=scores,
         titles=TITLES,
-        sampled=SILHOUETTE_SAMPLE if measured is not None and tree.n > SILHOUETTE_SAMPLE else 0,
+        sampled=measured.quick_sample if measured is not None and measured.quick_sample < tree.n else 0,
         unusual=tree.last_joined().take(slice(_UNUSUAL_CASES)),
         stages=_stages(tree),
         n=tree.n,

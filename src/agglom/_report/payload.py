@@ -10,7 +10,7 @@ import numpy as np
 from agglom._plot.outline import Outline
 from agglom._plot.style import CLUSTER_COLOURS
 from agglom._runtime.text import printable
-from agglom._tree.layout import LONGEST_LABEL, SCALES, outline
+from agglom._tree.layout import LONGEST_LABEL, SCALES, has_sums_of_squares, outline
 from agglom._tree.order import ordered_children
 from agglom._tree.profile import Variables
 from agglom._tree.scores import TITLES
@@ -73,7 +73,7 @@ def payload(tree: Tree, variables: Variables | None, scores: dict[str, np.ndarra
     children = ordered_children(tree, _ORDER)
     starts = node_starts(children, tree.sizes)
     leaves = leaf_order(starts)
-    scales = [scale for scale in SCALES if scale != "sum_of_squares" or tree.method == "ward"]
+    scales = [scale for scale in SCALES if scale != "sum_of_squares" or has_sums_of_squares(tree)]
     tips = max(outline(tree).tips, *counts, 2)
     outlines = {
         count: [

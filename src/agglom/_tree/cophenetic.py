@@ -10,7 +10,8 @@ from agglom._runtime.compile import inlined, kernel
 from agglom._runtime.layouts import pair_count, upper_triangle
 from agglom._runtime.limits import format_bytes, free_memory
 from agglom._runtime.workers import Workers
-from agglom._tree.measured import Measured, unit_scaled
+from agglom._tree.measured import Measured
+from agglom._tree.units import unit_scaled
 from agglom._tree.walks import merges_between, node_starts
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ def _fill_condensed(
 def cophenetic(tree: Tree, *, threads: int | None = None) -> np.ndarray:
     """The height at which each two of the tree's cases first share a cluster, in SciPy's condensed order.
 
+    >>> import agglom
     >>> agglom.cluster([[0], [1], [5]], "single").cophenetic()
     array([1., 4., 4.])
     """
@@ -124,6 +126,7 @@ def cophenetic_correlation(
     The arguments are as for `scores`. No matrix is stored. Pairs that meet only at inf are left out,
     and the result is NaN if the distances or the heights are all equal.
 
+    >>> import agglom
     >>> data = [[0], [1], [5]]
     >>> round(agglom.cluster(data, "single").cophenetic_correlation(data), 3)
     0.971

@@ -94,6 +94,7 @@ def cut(
     height, takes the largest subtrees of at most that many cases. Clusters below `min_size` get the
     label -1, as do cases left out of the tree. No cut makes a merge at height inf.
 
+    >>> import agglom
     >>> tree = agglom.cluster([[0], [1], [5]])
     >>> tree.cut(k=2)
     array([0, 0, 1])

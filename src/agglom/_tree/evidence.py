@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from agglom._tree.cuts import cluster_nodes
-from agglom._tree.measured import Measured, unit_scaled
+from agglom._tree.measured import Measured
+from agglom._tree.units import unit_scaled
 
 if TYPE_CHECKING:
     from agglom._tree.tree import Tree

@@ -12,7 +12,8 @@ from agglom._runtime.text import printable
 from agglom._tree.arguments import leaf_of, names_of, one_of, whole_number
 from agglom._tree.cuts import cluster_nodes, kept_merges, labels_keeping
 from agglom._tree.order import ordered_children
-from agglom._tree.schedule import coefficients, ward_increases
+from agglom._tree.schedule import coefficients
+from agglom._tree.units import unit_scaled
 from agglom._tree.walks import leaf_order, next_stages, node_sizes, node_starts, nodes_holding
 
 if TYPE_CHECKING:
@@ -29,7 +30,8 @@ def _spss_levels(tree: Tree) -> np.ndarray:
     joined = np.isfinite(tree.heights)
     levels = np.full(tree.n - 1, np.inf)
     if joined.any():
-        values = (ward_increases(tree) if tree.method == "ward" else tree.heights)[joined]
+        # For Ward, SPSS draws what the stage adds to the sum of squares.
+        values = unit_scaled(tree.heights[joined]) ** (2 if tree.method == "ward" and not tree.squared else 1)
         scaled = _SPSS_LEVELS * (values - values.min()) / (np.ptp(values) or 1)
         levels[joined] = np.minimum(np.floor(scaled) + 1, _SPSS_LEVELS)
     return levels
@@ -43,6 +45,10 @@ def height_label(tree: Tree) -> str:
     return f"Height ({settings})" if settings else "Height"
 
 
+def has_sums_of_squares(tree: Tree) -> bool:
+    return tree.method == "ward" and np.array_equal(np.isinf(coefficients(tree)), np.isinf(tree.heights))
+
+
 def merge_levels(tree: Tree, scale: str) -> tuple[np.ndarray, str]:
     """Where each merge lies on a scale, and the scale's name."""
     one_of("scale", scale, SCALES)
@@ -52,6 +58,8 @@ def merge_levels(tree: Tree, scale: str) -> tuple[np.ndarray, str]:
         return _spss_levels(tree), "Rescaled distance"
     if tree.method != "ward":
         raise ValueError(f"scale='sum_of_squares' needs a Ward tree, but the method is {tree.method!r}")
+    if not has_sums_of_squares(tree):
+        raise ValueError("the sums of squares are too large for float64; use scale='height'")
     return coefficients(tree), "Within-cluster sum of squares"
 
 

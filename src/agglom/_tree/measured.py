@@ -19,6 +19,7 @@ from agglom._runtime.arrays import row_blocks, to_host
 from agglom._runtime.layouts import rectangle, upper_triangle
 from agglom._runtime.workers import Workers
 from agglom._tree.arguments import check_rows, whole_number
+from agglom._tree.units import unit_scaled
 from agglom._tree.walks import leaf_order, node_starts
 
 if TYPE_CHECKING:
@@ -43,11 +44,6 @@ def tree_metric(tree: Tree) -> Metric | None:
         return find_metric(tree.metric or "euclidean")
     except ValueError:
         return None
-
-
-def unit_scaled(values: np.ndarray) -> np.ndarray:
-    """Values over their largest finite magnitude, so that they can be squared whatever their units."""
-    return values / (np.abs(values).max(where=np.isfinite(values), initial=0) or 1)
 
 
 class Measured:
@@ -79,7 +75,7 @@ class Measured:
                 f"a tree keeps only the name of the metric {tree.metric}; pass it again as metric="
             )
         if tree.weights is not None:
-            check_rows(tree, len(data))
+            check_rows(tree, data.shape[0] if hasattr(data, "shape") else len(data))
             weights = np.zeros(tree.rows)
             weights[tree.cases] = tree.weights
         cases = check_cases(
@@ -98,6 +94,11 @@ class Measured:
         coordinates = self._points.values if self.is_squared or metric.whiten else values
         if not metric.mixed and np.isfinite(coordinates).all():
             self.coordinates = unit_scaled(coordinates.astype(np.float64) - coordinates[0])
+
+    @property
+    def quick_sample(self) -> int:
+        """Enough cases for an average to two decimals or so, and all of them up to 10,000."""
+        return max(1000, 10**8 // self.tree.n)
 
     def sample(self, count: int | None) -> np.ndarray:
         """Evenly spread positions, which give every cluster its share; all of them for None."""

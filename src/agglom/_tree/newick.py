@@ -26,6 +26,7 @@ def _quoted(name: object) -> str:
 def to_newick(tree: Tree) -> str:
     """The tree in the Newick format. A branch is as long as the difference in height between its ends.
 
+    >>> import agglom
     >>> agglom.cluster([[0], [1], [5]], "single", names=["a", "b", "St. Paul"]).to_newick()
     "('St. Paul':4.0,(a:1.0,b:1.0):3.0);"
     """

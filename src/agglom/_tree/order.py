@@ -49,6 +49,7 @@ def ordered_children(tree: Tree, order: str | ArrayLike) -> np.ndarray:
 def leaves(tree: Tree, order: str = "scipy") -> np.ndarray:
     """The input rows in the order of a dendrogram: SciPy's, or with `order="spss"` SPSS's.
 
+    >>> import agglom
     >>> agglom.cluster([[0], [9], [1]]).leaves()
     array([1, 0, 2])
     """
@@ -58,6 +59,7 @@ def leaves(tree: Tree, order: str = "scipy") -> np.ndarray:
 def members(tree: Tree, stage: int) -> np.ndarray:
     """The input rows, rising, of the cluster that a stage forms. Stages count from 1.
 
+    >>> import agglom
     >>> agglom.cluster([[0], [9], [1]]).members(1)
     array([0, 2])
     """

@@ -45,6 +45,7 @@ def plot(
     `order` is "scipy", "spss" or a result of `leaves`. `orientation` is "horizontal" or "vertical".
     A tree of more than 150 cases is drawn down to 50 clusters, unless `max_leaves` gives another number.
 
+    >>> import agglom
     >>> agglom.cluster([[0], [1], [5]]).plot(k=2).get_xlabel()
     'Height (ward, euclidean)'
     """
@@ -70,6 +71,7 @@ def to_text(
 
     With a cut, each label is followed by its cluster, counted from `count_from`.
 
+    >>> import agglom
     >>> print(agglom.cluster([[0], [1], [5]], "single", names=["a", "b", "c"]).to_text(width=13))
       Height (single, euclidean)
       0     2     4

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from agglom._inputs.numbers import as_floats, is_frame
+from agglom._inputs.numbers import as_floats, is_frame, is_missing
 from agglom._inputs.standardize import standardized
 from agglom._runtime.arrays import to_host
 from agglom._tree.arguments import check_rows, names_of
 from agglom._tree.cuts import kept_merges, labels_keeping
-from agglom._tree.measured import is_from_distances, tree_metric, unit_scaled
+from agglom._tree.measured import is_from_distances, tree_metric
 from agglom._tree.table import Table
+from agglom._tree.units import unit_scaled
 
 if TYPE_CHECKING:
     from agglom._tree.tree import Tree
@@ -30,29 +31,50 @@ def _distinct(names: list[str]) -> list[str]:
 
 
 def _is_category(column: Any) -> bool:
-    return str(column.dtype) == "category" or any(isinstance(value, str) for value in column[:1000])
+    if column.dtype.kind in "biuf":
+        return False
+    # One stray word in a column of numbers is an error, not a category.
+    return column.dtype.name == "category" or all(
+        isinstance(cell, str) or is_missing(cell) for cell in column
+    )
+
+
+def _numbers_and_categories(data: Any) -> tuple[Any, dict[int, np.ndarray]]:
+    """The numeric columns of a table, and the others by position, with None for a missing value."""
+    if hasattr(data, "iloc") and is_frame(data):
+        cells = data.iloc
+    elif is_frame(data) or isinstance(data, list | tuple | np.ndarray):
+        data = data.to_numpy() if is_frame(data) else data
+        cells = data if isinstance(data, np.ndarray) else np.asarray(data, object)
+        if cells.ndim != 2:
+            return data, {}
+    else:
+        return data, {}
+    width = cells[:1].shape[1]
+    categories = {
+        position: np.array([None if is_missing(cell) else cell for cell in column], object)
+        for position in range(width)
+        if _is_category(column := cells[:, position])
+    }
+    return (
+        cells[:, [position not in categories for position in range(width)]] if categories else data
+    ), categories
 
 
 class Variables:
-    """Any variables measured on a tree's cases: numbers, and a data frame's columns of categories."""
+    """Any variables measured on a tree's cases: numbers, and columns of categories."""
 
     def __init__(self, tree: Tree, data: Any) -> None:
         self._tree = tree
-        self.categories: dict[str, np.ndarray] = {}
-        names = _distinct(list(map(str, data.columns))) if is_frame(data) else None
-        if names is not None and hasattr(data, "iloc"):
-            check_rows(tree, len(data))
-            columns = {name: data.iloc[:, position] for position, name in enumerate(names)}
-            for name, column in columns.items():
-                if column.dtype.kind not in "biuf" and _is_category(column):
-                    self.categories[name] = column.to_numpy(object, na_value=None)[tree.cases]
-            data = data.iloc[:, [name not in self.categories for name in names]]
-            names = [name for name in names if name not in self.categories]
-        values = to_host(as_floats(data, "data"))
+        numbers, categories = _numbers_and_categories(data)
+        values = to_host(as_floats(numbers, "data"))
         if values.ndim != 2:
             raise ValueError(f"data must be 2-D, cases by variables, not of shape {values.shape}")
         check_rows(tree, len(values))
-        self.names = [f"x{column}" for column in range(values.shape[1])] if names is None else names
+        numbered = [f"x{position}" for position in range(values.shape[1] + len(categories))]
+        names = _distinct(list(map(str, data.columns))) if is_frame(data) else numbered
+        self.names = [name for position, name in enumerate(names) if position not in categories]
+        self.categories = {names[position]: cells[tree.cases] for position, cells in categories.items()}
         self.values = values[tree.cases].astype(np.float64, copy=False)
         if np.isinf(self.values).any():
             leaf, column = np.argwhere(np.isinf(self.values))[0]
@@ -129,6 +151,7 @@ def profile(tree: Tree, data: Any, k: int | None = None, *, height: float | None
     categories has its commonest value (`mode_...`). `data` has a row for each input row, and may hold
     variables that the tree never saw. The typical case is the one nearest to the cluster's mean.
 
+    >>> import agglom
     >>> data = [[0], [1], [2], [9]]
     >>> print(agglom.cluster(data, names=["a", "b", "c", "d"]).profile(data, k=2))
     cluster  size  typical  mean_x0    z_x0

@@ -14,16 +14,10 @@ if TYPE_CHECKING:
     from agglom._tree.tree import Tree
 
 
-def ward_increases(tree: Tree) -> np.ndarray:
-    """What each stage of a Ward tree adds to the within-cluster sum of squares."""
-    with np.errstate(over="ignore"):
-        return (tree.heights if tree.squared else tree.heights**2) / 2
-
-
 def coefficients(tree: Tree) -> np.ndarray:
     if tree.method == "ward":
         with np.errstate(over="ignore"):
-            return np.cumsum(ward_increases(tree))
+            return np.cumsum((tree.heights if tree.squared else tree.heights**2) / 2)
     if tree.similarity_maximum is not None:
         return tree.similarity_maximum - tree.heights
     return tree.heights
@@ -45,6 +39,7 @@ def table(tree: Tree, *, labels: bool = False, marks: bool = False) -> Table:
     `labels` adds the names of those two cases. `marks` adds the column `inversion`, and the column
     `tie` if the tree recorded which stages had an equally close rival.
 
+    >>> import agglom
     >>> agglom.cluster([[0], [2], [8], [12]]).table()["coefficient"].round(6)
     array([ 2., 10., 91.])
     """

@@ -20,6 +20,7 @@ def memberships(tree: Tree, k: int | Iterable[int] = range(2, 8), *, count_from:
 
     A case that was left out has -1, as in `cut`; or a blank, with `count_from=1` for SPSS's numbers.
 
+    >>> import agglom
     >>> print(agglom.cluster([[0], [1], [5]], names=["a", "b", "c"]).memberships([2, 3]))
     case  k2  k3
     a      0   0
@@ -40,6 +41,7 @@ def path(tree: Tree, case: Any, *, max_names: int = 3) -> Table:
     `joins` names up to `max_names` of the `joined_size` cases on the other side. `size` is the size of
     the union, and `k` the number of clusters after the stage.
 
+    >>> import agglom
     >>> print(agglom.cluster([[0], [1], [5]], "single", names=["a", "b", "c"]).path("c"))
     stage  k  height  size  joined_size  joins
         2  1   4.000     3            2  a, b
@@ -73,6 +75,7 @@ def last_joined(tree: Tree) -> Table:
 
     `joined_size` is the size of the cluster that the case then joins.
 
+    >>> import agglom
     >>> agglom.cluster([[0], [1], [5]], names=["a", "b", "c"]).last_joined()["case"]
     array(['c', 'a', 'b'], dtype=object)
     """
@@ -96,6 +99,7 @@ def agglomerative_coefficient(tree: Tree) -> float:
     Near 1, cases find company long before the last merge. On a top-down tree this is the divisive
     coefficient. A case that joins only at inf counts 0. NaN if no finite height is above 0.
 
+    >>> import agglom
     >>> agglom.cluster([[0], [1], [5]], "single").agglomerative_coefficient()
     0.5
     """

@@ -22,7 +22,6 @@ from agglom._tree.walks import node_sizes, node_starts
 if TYPE_CHECKING:
     from agglom._tree.tree import Tree
 
-SILHOUETTE_SAMPLE = 5000
 _RUNNERS_UP = 3
 # The thresholds are fitted to the simulations of benchmarks/suggest_k.py, on seeds that it does not report.
 _PROMINENT = 1.0
@@ -95,7 +94,7 @@ def weigh(tree: Tree, measured: Measured | None, k: int | Iterable[int]) -> Sugg
     columns, stands_out = {"k": counts, "prominence": prominence}, prominence >= _PROMINENT
     if measured is not None:
         columns["separation"] = separation = separations(measured, counts)
-        columns["silhouette"] = silhouette = silhouettes(measured, counts, SILHOUETTE_SAMPLE)
+        columns["silhouette"] = silhouette = silhouettes(measured, counts, measured.quick_sample)
         stands_out = separation + _PROMINENCE_WEIGHT * prominence >= _CONVINCING
         # Rings and crescents show only in the heights, and may have no positive silhouette.
         stands_out |= prominence >= _PROMINENT_AGAINST_DATA
@@ -124,6 +123,7 @@ def suggest_k(
 
     The result has `k`, `has_clusters`, `runners_up`, the table `evidence` and the sentence `reason`.
 
+    >>> import agglom
     >>> data = [[0], [1], [2.5], [50], [51], [53], [99], [100], [102]]
     >>> agglom.cluster(data).suggest_k(data).k
     3
