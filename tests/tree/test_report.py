@@ -147,3 +147,16 @@ def test_the_command_writes_the_librarys_report(example, tmp_path, capsys):
     assert (tmp_path / "made.html").read_bytes() == (tmp_path / "expected.html").read_bytes()
     assert main([*command, "--k", "51"]) == 2
     assert "k must be from 1 to 50" in capsys.readouterr().err
+
+
+def test_the_command_reports_on_distances_and_on_a_saved_tree(example, tmp_path, capsys):
+    tree, frame = example
+    np.save(tmp_path / "distances.npy", agglom.distances(frame.to_numpy()))
+    tree.save(tmp_path / "saved.tree")
+    for arguments, has_silhouette in [
+        ([tmp_path / "distances.npy", "--distances"], True),
+        ([tmp_path / "saved.tree"], False),
+        ([EXAMPLE, "--tree", tmp_path / "saved.tree"], True),
+    ]:
+        assert main(["report", *map(str, arguments), "-o", "-"]) == 0
+        assert ("<th>Silhouette</th>" in capsys.readouterr().out) == has_silhouette

@@ -30,13 +30,14 @@ def run(arguments: argparse.Namespace) -> None:
     require("jinja2", "report")
     output.check_destinations([arguments.output], clustering.input_files(arguments))
     done = clustering.run(arguments)
-    cases, is_named = done.cases, arguments.file not in (None, "-")
+    cases = done.cases
+    origin = "" if arguments.file == "-" else f" of {Path(arguments.file).name}"
     with source.in_file_terms(cases.rows if cases else None):
         page = report(
             done.tree,
-            cases.to_pandas() if cases else None,
+            cases.to_pandas() if cases else done.distances,
             k=arguments.k,
-            title=arguments.title or "Cluster analysis" + f" of {Path(arguments.file or '').name}" * is_named,
+            title=arguments.title or f"Cluster analysis{origin}",
             metric=source.chosen_metric(arguments) if arguments.metric else None,
             threads=arguments.threads,
         )
