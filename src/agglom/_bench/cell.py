@@ -4,6 +4,12 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 
+def _shown(value: Any) -> str:
+    if isinstance(value, list):
+        return "-".join(map(_shown, value))
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
 class Cell(NamedTuple):
     work: str = "cluster"
     data: str = "clustered"
@@ -16,10 +22,10 @@ class Cell(NamedTuple):
 
     @property
     def label(self) -> str:
-        options = (f"{name}={value}".replace(" ", "") for name, value in self.options.items())
+        options = (f"{name}={_shown(value)}" for name, value in self.options.items())
         words = (
             self.work * (self.work != "cluster"),
-            self.method * (self.work not in ("distances", "read")),
+            self.method * (self.work not in ("distances", "divide", "read")),
             self.metric * (self.metric != "euclidean"),
             self.data,
             f"{self.n:,}x{self.d}",

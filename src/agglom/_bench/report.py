@@ -1,12 +1,13 @@
 """A run's results as text and as JSON."""
 
 import collections
-import json
 import statistics
 from collections.abc import Sequence
 from typing import Any
 
 from agglom._bench.results import Outcome, Result, format_ratio, format_seconds
+from agglom._bench.suite import Suite
+from agglom._bench.targets import judge_mean
 from agglom._runtime.limits import format_bytes
 from agglom._runtime.text import printable
 
@@ -48,17 +49,18 @@ def _result_line(outcome: Outcome, result: Result) -> str:
     ).rstrip()
 
 
+def _verdict_line(contender: str, target: str, found: str, status: str) -> str:
+    return f"{status.upper()}: {contender}, {target}: {found}"
+
+
 def outcome_text(outcome: Outcome) -> str:
     lines = [f"{outcome.name}: {outcome.cell.label}"]
     lines += [_result_line(outcome, result) for result in outcome.results]
-    lines += [
-        f"  {verdict.status.upper()}: {verdict.contender} {verdict.target}: {verdict.found}"
-        for verdict in outcome.verdicts
-    ]
+    lines += [f"  {_verdict_line(**verdict._asdict())}" for verdict in outcome.verdicts]
     return "\n".join(lines)
 
 
-def ranked(outcomes: Sequence[Outcome]) -> list[tuple[float, Outcome, Result]]:
+def _ranked(outcomes: Sequence[Outcome]) -> list[tuple[float, Outcome, Result]]:
     """Our times that have a peer's beside them, the smallest speed-up first, without forced routes."""
     pairs = ((outcome, result) for outcome in outcomes for result in outcome.timed("ours"))
     entries = [
@@ -69,18 +71,20 @@ def ranked(outcomes: Sequence[Outcome]) -> list[tuple[float, Outcome, Result]]:
     return sorted(entries, key=lambda entry: entry[0])
 
 
-def _summary(outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    entries = ranked(outcomes)
-    by_work = collections.defaultdict(list)
+def _summary(suite: Suite, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    entries = _ranked(outcomes)
+    by_name = collections.defaultdict(list)
     for speedup, outcome, _ in entries:
-        by_work["all"].append(speedup)
-        by_work[outcome.cell.work].append(speedup)
+        by_name["all"].append(speedup)
+        by_name[outcome.name].append(speedup)
+    aimed = [speedup for speedup, outcome, _ in entries if outcome.verdicts]
+    verdicts = [verdict for outcome in outcomes for verdict in outcome.verdicts]
+    overall = judge_mean(suite.mean_speedup, aimed) if suite.mean_speedup and aimed else None
     return {
-        "targets": collections.Counter(
-            verdict.status for outcome in outcomes for verdict in outcome.verdicts
-        ),
+        "targets": collections.Counter(verdict.status for verdict in verdicts),
+        "overall_target": overall and overall._asdict(),
         "results": collections.Counter(result.status for outcome in outcomes for result in outcome.results),
-        "geometric_mean_speedup": {work: statistics.geometric_mean(found) for work, found in by_work.items()},
+        "geometric_mean_speedup": {name: statistics.geometric_mean(found) for name, found in by_name.items()},
         "worst": [
             {
                 "cell": outcome.cell.label,
@@ -94,16 +98,19 @@ def _summary(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     }
 
 
-def summary_text(outcomes: Sequence[Outcome]) -> str:
-    summary = _summary(outcomes)
+def summary_text(suite: Suite, outcomes: Sequence[Outcome]) -> str:
+    summary = _summary(suite, outcomes)
     lines = [
         f"{what.capitalize()}: {', '.join(f'{count} {status}' for status, count in summary[what].items())}"
         for what in ("results", "targets")
         if summary[what]
     ]
+    if summary["overall_target"]:
+        lines.append(_verdict_line(**summary["overall_target"]))
     if means := summary["geometric_mean_speedup"]:
-        shown = ", ".join(f"{work} {format_ratio(mean)}" for work, mean in means.items())
-        lines += [f"Geometric mean of the speed-ups over the fastest peer: {shown}", "The worst cells:"]
+        lines.append("Geometric means of the speed-up over the fastest peer:")
+        lines += [f"  {format_ratio(mean):>7} {name}" for name, mean in means.items()]
+        lines.append("The worst cells:")
     for worst in summary["worst"]:
         floor = f", {format_ratio(worst['times_floor'])} the floor" if worst["times_floor"] else ""
         speedup = format_ratio(worst["speedup"])
@@ -112,15 +119,16 @@ def summary_text(outcomes: Sequence[Outcome]) -> str:
 
 
 def _result_record(outcome: Outcome, result: Result) -> dict[str, Any]:
-    record = {"role": result.role, **result._asdict()}
-    if timing := record.pop("timing"):
+    fields = {"role": result.role, **result._asdict()}
+    if timing := fields.pop("timing"):
         merging = timing.distance_seconds and result.seconds - timing.distance_seconds
-        record |= {"seconds": result.seconds, "merge_seconds": merging, "speedup": outcome.speedup(result)}
-        record |= timing._asdict()
-    return record
+        fields |= {"seconds": result.seconds, "merge_seconds": merging, "speedup": outcome.speedup(result)}
+        fields |= timing._asdict()
+    return fields
 
 
-def json_text(suite: str, machine: dict[str, Any], outcomes: Sequence[Outcome]) -> str:
+def record(suite: Suite, machine: dict[str, Any], outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    """What the JSON file holds, and the charts are drawn from."""
     rows = [
         {
             "name": outcome.name,
@@ -133,5 +141,4 @@ def json_text(suite: str, machine: dict[str, Any], outcomes: Sequence[Outcome]) 
         }
         for outcome in outcomes
     ]
-    document = {"suite": suite, "machine": machine, "rows": rows, "summary": _summary(outcomes)}
-    return json.dumps(document, indent=1) + "\n"
+    return {"suite": suite.name, "machine": machine, "rows": rows, "summary": _summary(suite, outcomes)}

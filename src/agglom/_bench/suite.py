@@ -2,14 +2,16 @@
 
 import fnmatch
 import itertools
+import random
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from agglom._bench.cell import Cell
+from agglom._bench.checks.measure import METRICS
 from agglom._bench.checks.tree import METHODS
 from agglom._bench.contenders import find_contender
 from agglom._bench.data import as_available
@@ -18,7 +20,7 @@ from agglom._bench.timing import Effort
 from agglom._bench.workloads.catalogue import WORKLOADS
 
 _AXES = tuple(field for field in Cell._fields if field != "options")
-_ROW_KEYS = ("name", "contenders", "targets", "headline", "options", *_AXES, *Effort._fields)
+_ROW_KEYS = ("name", "contenders", "targets", "headline", "sample", "options", *_AXES, *Effort._fields)
 
 
 class Row(NamedTuple):
@@ -28,6 +30,12 @@ class Row(NamedTuple):
     targets: tuple[Target, ...]
     effort: Effort
     headline: bool
+
+
+class Suite(NamedTuple):
+    name: str
+    rows: list[Row]
+    mean_speedup: float | None  # the target for the geometric mean over the rows that have targets
 
 
 class Choices(NamedTuple):
@@ -48,33 +56,49 @@ def named_suites() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
-def load_suite(name: str, choices: Choices) -> list[Row]:
+def load_suite(name: str, choices: Choices) -> Suite:
     path = named_suites().get(name, Path(name))
     if not path.is_file():
         raise ValueError(f"unknown suite {name!r}; give a TOML file, or one of {', '.join(named_suites())}")
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8"))
+        mean_speedup = float(document.pop("mean_speedup", 0)) or None
         entries = document.pop("row", [])
         rows = [row for entry in entries for row in _expanded(document | entry, choices)]
     except (ValueError, TypeError) as error:
         raise ValueError(f"suite {name}: {error}") from error
     for pattern in choices.rows:
-        if not any(_matches(row, pattern) for row in rows):
+        if not any(matches(row.name, row.cell.label, pattern) for row in rows):
             names = ", ".join(dict.fromkeys(row.name for row in rows))
             raise ValueError(f"no row of the suite {name} matches {pattern!r}; its rows are {names}")
-    chosen = [row for row in rows if not choices.rows or any(_matches(row, text) for text in choices.rows)]
+    chosen = [
+        row
+        for row in rows
+        if not choices.rows or any(matches(row.name, row.cell.label, text) for text in choices.rows)
+    ]
     if not chosen:
         raise ValueError(f"suite {name}: there is no [[row]] to run")
     # Choices can make different entries alike.
-    return list({(row.cell.label, row.contenders): row for row in chosen}.values())
+    return Suite(name, list({(row.cell.label, row.contenders): row for row in chosen}.values()), mean_speedup)
 
 
-def _matches(row: Row, pattern: str) -> bool:
-    return fnmatch.fnmatchcase(row.name, pattern) or fnmatch.fnmatchcase(row.cell.label, pattern)
+def matches(name: str, label: str, pattern: str) -> bool:
+    return fnmatch.fnmatchcase(name, pattern) or fnmatch.fnmatchcase(label, pattern)
 
 
 def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
+
+
+def _combinations(axes: list[Sequence[Any]], sample: int | None, seed: str) -> Iterable[tuple[Any, ...]]:
+    """All of them, or a sample in which each axis's values are equally common."""
+    if sample is None:
+        return itertools.product(*axes)
+    if not isinstance(sample, int) or sample < 1:
+        raise ValueError(f"sample must be a whole number of at least 1, not {sample!r}")
+    shuffled = random.Random(seed).sample
+    columns = [shuffled(list(itertools.islice(itertools.cycle(axis), sample)), sample) for axis in axes]
+    return zip(*columns, strict=True)
 
 
 def _expanded(entry: dict[str, Any], choices: Choices) -> list[Row]:
@@ -89,7 +113,9 @@ def _expanded(entry: dict[str, Any], choices: Choices) -> list[Row]:
     targets = tuple(read_target(target) for target in entry.get("targets", ()))
     stated = {axis: _as_list(entry.get(axis, Cell._field_defaults[axis])) for axis in _AXES}
     rows = []
-    for values in itertools.product(*(stated | dict(choices.axes)).values()):
+    for values in _combinations(
+        list((stated | dict(choices.axes)).values()), entry.get("sample"), entry["name"]
+    ):
         cell = _checked(Cell(*values)._replace(options=entry.get("options", {})))
         # A target was set for the stated work only.
         as_stated = all(value in stated[axis] for axis, value in zip(_AXES, values, strict=True))
@@ -103,6 +129,7 @@ def _checked(cell: Cell) -> Cell:
     for what, value, known in (
         ("work", cell.work, WORKLOADS),
         ("method", cell.method, METHODS),
+        ("metric", cell.metric, METRICS),
         ("dtype", cell.dtype, ("float32", "float64")),
     ):
         if value not in known:

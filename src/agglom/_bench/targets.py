@@ -1,5 +1,6 @@
 """What a row should reach, and whether it did."""
 
+import statistics
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -76,3 +77,8 @@ def judge(target: Target, outcome: Outcome, earlier: Sequence[Outcome]) -> list[
             met = figure >= target.bound if target.kind == "speedup" else figure <= target.bound
             verdicts.append(Verdict(result.contender, text, shown(figure), "met" if met else "missed"))
     return verdicts
+
+
+def judge_mean(bound: float, speedups: Sequence[float]) -> Verdict:
+    mean, text = statistics.geometric_mean(speedups), f"a geometric mean of at least {format_ratio(bound)}"
+    return Verdict("the rows with targets", text, format_ratio(mean), "met" if mean >= bound else "missed")

@@ -57,7 +57,8 @@ def _watched_run(watch: _Stopwatch, call: Call, backend: Backend) -> tuple[Timin
     host, device = memory.start_watching(), backend.peak()
     seconds, distances, result = watch.time(call)
     device_bytes = backend.peak() - device if backend.device else None
-    return Timing([seconds], distances, memory.peak_since(host), device_bytes), result
+    host_bytes = memory.peak_since(host) if call.in_process else None
+    return Timing([seconds], distances, host_bytes, device_bytes), result
 
 
 def _sample(watch: _Stopwatch, call: Call) -> tuple[float, float | None, Any]:
@@ -81,7 +82,7 @@ def measure(
         call = prepare(entry)
         if contender.role == "peer":
             # Its first run may count, so that must not be the one that loads its code or opens its GPU.
-            small = cell._replace(n=min(cell.n, 64), d=min(cell.d, 8), data="noise")
+            small = cell._replace(n=min(cell.n, 64), d=min(cell.d, 8), data="uniform")
             watch.time(prepare(entry._replace(cell=small, given=workload.make(small, {}))))
         timing, result = _watched_run(watch, call, backend)
         if timing.runs[0] < _LONG_RUN[contender.role]:

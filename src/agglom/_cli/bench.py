@@ -1,16 +1,26 @@
-"""`agglom bench`: time agglom against its peers."""
+"""`agglom bench`: time agglom against its peers.
+
+The harness is imported only when it is used, so that the other commands start no slower for it.
+"""
 
 import argparse
+import json
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from agglom._cli import output
 from agglom._files.cases import read_cases
 from agglom._files.reading import Reading
+from agglom._runtime.extras import require
+
+if TYPE_CHECKING:
+    from agglom._bench.suite import Suite
 
 WRONG_ANSWER = 1
+_AXES = ("method", "metric", "n", "d", "dtype", "data")
+_TIMING_OPTIONS = (*_AXES, "backends", "peers", "file", "embeddings", "repeats", "limit", "json")
 
 
 def _names(text: str) -> list[str]:
@@ -61,6 +71,9 @@ def add_parser(subparsers: Any) -> None:
     add("--limit", type=float, metavar="SECONDS", help="stop a contender after so long on a row")
     add = parser.add_argument_group("output").add_argument
     add("--json", metavar="FILE", help="the results, hardware and versions; rewritten after every row")
+    add("--plot", metavar="IMAGE", help="a chart of every time")
+    add("--headline", metavar="IMAGE", help="a chart of agglom beside the fastest peer, on the main rows")
+    add("--load", nargs="+", default=(), metavar="JSON", help="draw earlier results, and run nothing")
     parser.set_defaults(run=run)
 
 
@@ -80,38 +93,66 @@ def _given(arguments: argparse.Namespace, *options: str) -> dict[str, Any]:
     }
 
 
-def run(arguments: argparse.Namespace) -> int:
-    # The other commands should not pay for these imports.
-    from agglom._bench import report, suite
-    from agglom._bench.machine import describe_machine
-    from agglom._bench.results import Outcome
-    from agglom._bench.runner import run_rows
+def _chosen_suite(arguments: argparse.Namespace) -> tuple["Suite", dict[str, np.ndarray]]:
+    from agglom._bench.suite import Choices, load_suite
 
-    output.check_destinations([arguments.json], [arguments.file, arguments.embeddings, arguments.suite])
     supplied = {kind: _read(path) for kind, path in _given(arguments, "file", "embeddings").items()}
-    axes = _given(arguments, "method", "metric", "n", "d", "dtype", "data")
+    axes = _given(arguments, *_AXES)
     if arguments.file:
         if "data" in axes or "d" in axes:
             raise ValueError("--data and --variables do not apply to a --file")
         axes = {"data": ["file"], "n": [len(supplied["file"])]} | axes
     effort = _given(arguments, "repeats", "limit")
-    choices = suite.Choices(arguments.rows, axes, arguments.backends, arguments.peers, effort, supplied)
-    rows = suite.load_suite(arguments.suite, choices)
-    if arguments.list:
-        for row in rows:
-            print(f"{row.name}: {row.cell.label} ({', '.join(row.contenders)})")
-        print(f"\nSuites: {', '.join(suite.named_suites())}")
-        return 0
+    choices = Choices(arguments.rows, axes, arguments.backends, arguments.peers, effort, supplied)
+    return load_suite(arguments.suite, choices), supplied
 
-    machine = describe_machine()
-    outcomes: list[Outcome] = []
-    for outcome in run_rows(rows, supplied, machine):
-        if not outcomes:
-            print(report.heading_text(machine))
+
+def _list(arguments: argparse.Namespace) -> None:
+    from agglom._bench.suite import named_suites
+
+    for row in _chosen_suite(arguments)[0].rows:
+        print(f"{row.name}: {row.cell.label} ({', '.join(row.contenders)})")
+    print(f"\nSuites: {', '.join(named_suites())}")
+
+
+def _time(arguments: argparse.Namespace) -> dict[str, Any]:
+    from agglom._bench import report
+    from agglom._bench.machine import describe_machine
+    from agglom._bench.runner import run_rows
+
+    suite, supplied = _chosen_suite(arguments)
+    require("scipy", "bench")  # The checks need it.
+    machine, outcomes = describe_machine(), []
+    for outcome in run_rows(suite.rows, supplied, machine):
         outcomes.append(outcome)
+        if len(outcomes) == 1:
+            print(report.heading_text(machine))
         print(report.outcome_text(outcome), flush=True)
+        record = report.record(suite, machine, outcomes)
         if arguments.json:
-            output.write_text(report.json_text(arguments.suite, machine, outcomes), arguments.json)
-    print(f"\n{report.summary_text(outcomes)}")
-    ours = (result for outcome in outcomes for result in outcome.results if result.role == "ours")
-    return WRONG_ANSWER if any(result.status in ("wrong", "failed") for result in ours) else 0
+            output.write_text(json.dumps(record, indent=1) + "\n", arguments.json)
+    print(f"\n{report.summary_text(suite, outcomes)}")
+    return record
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from agglom._bench import charts
+
+    if arguments.list:
+        _list(arguments)
+        return 0
+    inputs = [arguments.file, arguments.embeddings, arguments.suite, *arguments.load]
+    output.check_destinations([arguments.json, arguments.plot, arguments.headline], inputs)
+    pictures = _given(arguments, "plot", "headline")
+    for path in pictures.values():
+        charts.check_can_draw(path)
+    if arguments.load and (not pictures or _given(arguments, *_TIMING_OPTIONS)):
+        raise ValueError("--load only draws: give it --plot or --headline, and at most --rows besides")
+    records = [charts.load_record(path, arguments.rows) for path in arguments.load] or [_time(arguments)]
+    if arguments.plot:
+        charts.draw_all(records, arguments.plot)
+    if arguments.headline:
+        charts.draw_headline(records, arguments.headline, marked_only=not arguments.rows)
+    results = (result for record in records for row in record["rows"] for result in row["results"])
+    faulty = any(result["role"] == "ours" and result["status"] in ("wrong", "failed") for result in results)
+    return WRONG_ANSWER if faulty else 0

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from agglom._bench.checks.shape import Neighbours
+from agglom._bench.checks.measure import Tolerance
+from agglom._bench.checks.shape import Neighbours, Wrong
 from agglom._runtime.compile import kernel
 
 METHODS = ("ward", "centroid", "median", "average", "weighted")
@@ -74,7 +75,9 @@ class Centres:
                 _gaps_from(self._centres[self._slot[node]], self._centres, self._slot[nodes], gaps)
                 yield Neighbours(stage, side, nodes, self._linkage(node, nodes, gaps))
 
-    def heights(self) -> np.ndarray:
-        """The true height of every merge. This finishes the walk."""
+    def check_heights(self, heights: np.ndarray, tolerance: Tolerance) -> None:
+        """Of every merge. This finishes the walk."""
         self._merge_until(len(self._children))
-        return self._linkage(self._children[:, 0], self._children[:, 1], self._gaps)
+        true_heights = self._linkage(self._children[:, 0], self._children[:, 1], self._gaps)
+        if not (right := tolerance.allows(heights, true_heights)).all():
+            raise Wrong(f"the height of stage {right.argmin() + 1:,} is not its clusters' distance")

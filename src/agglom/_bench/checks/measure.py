@@ -10,6 +10,12 @@ from agglom._runtime.extras import require
 ON_SQUARES = ("ward", "centroid", "median")
 # Products cancel, so they are used only where direct sums would be slow.
 _WIDE = 48
+_EUCLIDEAN_METRICS = ("euclidean", "sqeuclidean", "cosine", "correlation", "seuclidean", "mahalanobis")
+SCIPY_METRICS = (
+    *_EUCLIDEAN_METRICS,
+    *("cityblock", "chebyshev", "minkowski", "canberra", "braycurtis", "jensenshannon", "hamming"),
+    *("jaccard", "dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule"),
+)
 
 
 class Tolerance(NamedTuple):
@@ -25,7 +31,7 @@ class Tolerance(NamedTuple):
 
 def _as_points(cases: np.ndarray, metric: str) -> np.ndarray | None:
     """Points whose Euclidean distances, or their squares, are the metric's; None if there are none."""
-    if metric not in ("euclidean", "sqeuclidean", "cosine", "correlation", "seuclidean", "mahalanobis"):
+    if metric not in _EUCLIDEAN_METRICS:
         return None
     points = cases.astype(np.float64)
     if metric == "correlation":
@@ -38,6 +44,31 @@ def _as_points(cases: np.ndarray, metric: str) -> np.ndarray | None:
     if metric == "mahalanobis":
         points = points @ np.linalg.cholesky(np.linalg.inv(np.atleast_2d(np.cov(points.T))))
     return points
+
+
+def _gower(x: np.ndarray, y: np.ndarray, cases: np.ndarray) -> np.ndarray:
+    ranges = np.ptp(cases, axis=0)
+    return np.array([np.mean(np.abs(row - y) / ranges, axis=1) for row in x])
+
+
+def _chi_square(x: np.ndarray, y: np.ndarray, cases: np.ndarray) -> np.ndarray:
+    def from_row(row: np.ndarray) -> np.ndarray:
+        tables = np.stack(np.broadcast_arrays(row, y))
+        expected = tables.sum(axis=0) * tables.sum(axis=2, keepdims=True) / (row + y).sum(axis=1)[:, None]
+        return np.sqrt(np.sum((tables - expected) ** 2 / np.where(expected, expected, 1), axis=(0, 2)))
+
+    return np.array([from_row(row) for row in x])
+
+
+def _ochiai(x: np.ndarray, y: np.ndarray, cases: np.ndarray) -> np.ndarray:
+    x, y = 1.0 * (x != 0), 1.0 * (y != 0)
+    return 1 - x @ y.T / np.sqrt(np.outer(x.sum(axis=1), y.sum(axis=1)))
+
+
+# One of each family of measures that SciPy lacks: for mixed data, for counts, and binary similarities.
+_DEFINED_HERE = {"gower": _gower, "chi_square": _chi_square, "ochiai_similarity": _ochiai}
+METRICS = (*SCIPY_METRICS, *_DEFINED_HERE)
+_SLOW_METRICS = ("minkowski", "jensenshannon", "gower", "chi_square")
 
 
 class Measure:
@@ -57,7 +88,9 @@ class Measure:
         """Rough nanoseconds for one distance."""
         d = self.points.shape[1]
         return 8 + (
-            d / 16 if self._euclidean and d >= _WIDE else d * (8 if self._cell.metric_keywords else 1)
+            d / 16
+            if self._euclidean and d >= _WIDE
+            else d * (12 if self._cell.metric in _SLOW_METRICS else 1)
         )
 
     def tolerance(self, float32: bool) -> Tolerance:
@@ -69,6 +102,8 @@ class Measure:
     def from_cases(self, rows: Any, columns: Any = slice(None)) -> np.ndarray:
         cdist = require("scipy.spatial.distance", "bench").cdist
         x, y = self.points[rows], self.points[columns]
+        if self._cell.metric in _DEFINED_HERE:
+            return _DEFINED_HERE[self._cell.metric](x, y, self.points)
         if not self._euclidean:
             return cdist(x, y, self._cell.metric, **self._cell.metric_keywords)
         if x.shape[1] < _WIDE:

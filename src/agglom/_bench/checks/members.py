@@ -6,7 +6,7 @@ import numpy as np
 
 from agglom._bench.checks.measure import Measure, Tolerance
 from agglom._bench.checks.replay import within_groups
-from agglom._bench.checks.shape import Neighbours, Wrong, shape_of
+from agglom._bench.checks.shape import Neighbours, Shape, Wrong
 
 METHODS = ("single", "complete", "average", "weighted", "within")
 _FOLDS = {"single": np.minimum, "complete": np.maximum}
@@ -16,14 +16,7 @@ _BLOCK_ENTRIES = 8_000_000
 class Members:
     def __init__(self, measure: Measure, children: np.ndarray, heights: np.ndarray, method: str) -> None:
         self._measure, self._children, self._heights, self._method = measure, children, heights, method
-        self._n, self._shape = len(children) + 1, shape_of(children)
-        self._leaves = np.argsort(self._shape.start[: self._n])
-        self._merges_at = np.full(2 * self._n - 1, self._n)
-        self._merges_at[children] = np.arange(self._n - 1)[:, None]
-
-    def _of(self, node: int) -> np.ndarray:
-        start = self._shape.start[node]
-        return self._leaves[start : start + self._shape.size[node]]
+        self._n, self._shape = len(children) + 1, Shape(children)
 
     def _shares(self, leaves: np.ndarray, tops: np.ndarray | int) -> np.ndarray:
         """What each leaf counts for in the mean over its cluster."""
@@ -33,16 +26,16 @@ class Members:
 
     def _from_node(self, node: int, nodes: np.ndarray) -> np.ndarray:
         size, starts, fold = self._shape.size, self._shape.start[nodes], _FOLDS.get(self._method)
-        members = self._of(node)
+        members = self._shape.members(node)
         blocks = np.array_split(members, min(len(members), 1 + len(members) * self._n // _BLOCK_ENTRIES))
         if fold:
             to_cases = fold.reduce([fold.reduce(self._measure.from_cases(block)) for block in blocks])
-            return fold.reduceat(to_cases[self._leaves], starts)
+            return fold.reduceat(to_cases[self._shape.leaves], starts)
         to_cases = np.sum(
             [self._shares(block, node) @ self._measure.from_cases(block) for block in blocks], 0
         )
-        shares = self._shares(self._leaves, np.repeat(nodes, size[nodes]))
-        means = np.add.reduceat(to_cases[self._leaves] * shares, starts)
+        shares = self._shares(self._shape.leaves, np.repeat(nodes, size[nodes]))
+        means = np.add.reduceat(to_cases[self._shape.leaves] * shares, starts)
         if self._method != "within":
             return means
         inside = np.concatenate([np.zeros(self._n), self._heights]) * size * (size - 1) / 2
@@ -57,8 +50,7 @@ class Members:
         scale = np.log2(smaller).astype(int)
         chances = (smaller <= max(1, rows // 4)) / np.bincount(scale)[scale] / np.sqrt(smaller)
         for stage in random.choice(self._n - 1, rows, p=chances / chances.sum()).tolist():
-            nodes = np.flatnonzero(self._merges_at[: self._n + stage] >= stage)
-            nodes, side = nodes[np.argsort(self._shape.start[nodes])], int(sizes[stage].argmin())
+            nodes, side = self._shape.alive(stage), int(sizes[stage].argmin())
             yield Neighbours(stage, side, nodes, self._from_node(self._children[stage, side], nodes))
             # The bookkeeping of a stage costs about as much as a few rows.
             if (rows := rows - smaller[stage] - 2) <= 0:
@@ -67,7 +59,7 @@ class Members:
     def check_last_heights(self, tolerance: Tolerance, random: np.random.Generator) -> None:
         """The last merges are too large for brute force, but some of their pairs bound or estimate them."""
         for stage in range(max(0, self._n - 21), self._n - 1) if self._method != "within" else ():
-            sides = [(self._of(node), node) for node in self._children[stage]]
+            sides = [(self._shape.members(node), node) for node in self._children[stage]]
             rows, columns = (random.choice(leaves, 300, p=self._shares(leaves, top)) for leaves, top in sides)
             block, height = self._measure.from_cases(rows, columns), self._heights[stage]
             if self._method == "single":

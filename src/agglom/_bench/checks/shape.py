@@ -26,14 +26,6 @@ class Neighbours(NamedTuple):
     distances: np.ndarray
 
 
-class Shape(NamedTuple):
-    """For each node. With the leaves in drawing order, those of a node lie side by side."""
-
-    size: np.ndarray
-    start: np.ndarray
-    depth: np.ndarray
-
-
 def check_well_formed(merges: Merges, n: int) -> None:
     children, heights = merges.children, merges.heights
     if children.shape != (n - 1, 2) or heights.shape != (n - 1,):
@@ -57,8 +49,34 @@ def _lay_out(children: np.ndarray, size: np.ndarray, start: np.ndarray, depth: n
         depth[left] = depth[right] = depth[n + stage] + 1
 
 
-def shape_of(children: np.ndarray) -> Shape:
-    nodes = 2 * len(children) + 1
-    shape = Shape(np.ones(nodes, np.int64), np.zeros(nodes, np.int64), np.zeros(nodes, np.int64))
-    _lay_out(children, *shape)
-    return shape
+class Shape:
+    """Where each node's leaves lie in `leaves`, the drawing order, and when the node merges."""
+
+    def __init__(self, children: np.ndarray) -> None:
+        self.n = n = len(children) + 1
+        self.size, self.start, self.depth = (np.full(2 * n - 1, value) for value in (1, 0, 0))
+        _lay_out(np.array(children, np.int64, order="C"), self.size, self.start, self.depth)
+        self.leaves = np.argsort(self.start[:n])
+        self.merges_at = np.full(2 * n - 1, n - 1)
+        self.merges_at[children] = np.arange(n - 1)[:, None]
+
+    def members(self, node: int) -> np.ndarray:
+        return self.leaves[self.start[node] : self.start[node] + self.size[node]]
+
+    def alive(self, stage: int) -> np.ndarray:
+        """The clusters just before a stage, in drawing order."""
+        nodes = np.flatnonzero(self.merges_at[: self.n + stage] >= stage)
+        return nodes[np.argsort(self.start[nodes])]
+
+    def owners(self, stage: int) -> np.ndarray:
+        """The cluster of each case just before a stage."""
+        nodes = self.alive(stage)
+        return np.repeat(nodes, self.size[nodes])[self.start[: self.n]]
+
+    def ancestors(self, node: int) -> list[int]:
+        """The stages that a node takes part in."""
+        stages = []
+        while (stage := int(self.merges_at[node])) < self.n - 1:
+            stages.append(stage)
+            node = self.n + stage
+        return stages

@@ -40,7 +40,7 @@ class TreeCheck:
 
     def _replay(self, children: np.ndarray, heights: np.ndarray, tolerance: Tolerance) -> str:
         matrix = self._measure.from_cases(slice(None))
-        _check_closest(replayed(matrix, children, self._method), children, heights, tolerance)
+        check_closest(replayed(matrix, children, self._method), children, heights, tolerance)
         return "replayed"
 
     def _sample(self, children: np.ndarray, heights: np.ndarray, tolerance: Tolerance) -> str:
@@ -53,29 +53,35 @@ class TreeCheck:
         if not (measure.squared and self._method in centres.METHODS):
             brute = members.Members(measure, children, heights, self._method)
             rows = int(np.clip(_NANOSECONDS / (n * measure.cost), 24, 1000))
-            count = _check_closest(brute.neighbours(rows, random), children, heights, tolerance)
+            count = check_closest(brute.neighbours(rows, random), children, heights, tolerance)
             brute.check_last_heights(tolerance, random)
             return f"{count} merges sampled"
         if self._method == "ward" and not tolerance.allows(heights.sum() / 2, measure.norms.sum()):
             raise Wrong("the heights do not add up to the data's sum of squares")
-        # Half are spread evenly. The others crowd towards the end, where few clusters make them cheap.
-        half = int(np.clip(_NANOSECONDS / (n * (50 + measure.points.shape[1]) * 2), 3, 100))
-        late = n - 1 - np.geomspace(1, max(1, n // 8), 40).astype(int)
-        stages = np.unique([*random.integers(n - 1, size=half), *late]).tolist()
+        stages = sampled_stages(
+            n, int(np.clip(_NANOSECONDS / (2 * n * (50 + measure.points.shape[1])), 3, 100))
+        )
         walk = centres.Centres(measure.points, children, self._method)
-        count = _check_closest(walk.neighbours(stages), children, heights, tolerance)
-        if not (right := tolerance.allows(heights, walk.heights())).all():
-            raise Wrong(f"the height of stage {right.argmin() + 1:,} is not its clusters' distance")
+        count = check_closest(walk.neighbours(stages), children, heights, tolerance)
+        walk.check_heights(heights, tolerance)
         return f"all heights, {count} merges sampled"
 
 
-def _check_closest(
+def sampled_stages(n: int, evenly: int) -> list[int]:
+    """Some from anywhere, and more towards the end, where few clusters make them cheap."""
+    late = n - 1 - np.geomspace(1, max(1, n // 8), 30).astype(int)
+    return np.unique([*np.random.default_rng(0).integers(n - 1, size=evenly), *late]).tolist()
+
+
+def check_closest(
     evidence: Iterable[Neighbours], children: np.ndarray, heights: np.ndarray, tolerance: Tolerance
 ) -> int:
     """A pair may not be closer than any merge made while both its clusters were alive. Counts the stages."""
     n, stages, floors = len(heights) + 1, set(), tolerance.lowered(heights)
     for stage, side, nodes, distances in evidence:
         node, partner = children[stage, side], children[stage, 1 - side]
+        if partner not in nodes:
+            raise Wrong(f"stage {stage + 1:,} joins clusters that have no edge between them")
         true_height = distances[nodes == partner][0]
         if not abs(heights[stage] - true_height) <= true_height - tolerance.lowered(true_height):
             raise Wrong(f"the height of stage {stage + 1:,} is not its clusters' distance")

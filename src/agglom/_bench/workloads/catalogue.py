@@ -1,6 +1,22 @@
 """The workloads, by the name that a suite gives as `work`."""
 
+from agglom._bench.workloads.batches import BATCH
 from agglom._bench.workloads.distances import DISTANCES
+from agglom._bench.workloads.divisive import DIVIDE
+from agglom._bench.workloads.files import COMMAND, READ
+from agglom._bench.workloads.graphs import GRAPH, IMAGE
+from agglom._bench.workloads.readers import READERS
 from agglom._bench.workloads.trees import CLUSTER, CONDENSED
 
-WORKLOADS = {"cluster": CLUSTER, "condensed": CONDENSED, "distances": DISTANCES}
+WORKLOADS = {
+    "cluster": CLUSTER,
+    "condensed": CONDENSED,
+    "distances": DISTANCES,
+    "divide": DIVIDE,
+    "batch": BATCH,
+    "image": IMAGE,
+    "graph": GRAPH,
+    "read": READ,
+    "command": COMMAND,
+    **READERS,
+}

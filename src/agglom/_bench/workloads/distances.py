@@ -10,35 +10,36 @@ import agglom
 from agglom._bench.cell import Cell
 from agglom._bench.checks.measure import Measure
 from agglom._bench.checks.shape import Wrong
-from agglom._bench.workloads.peers import condensed_bytes
+from agglom._bench.workloads.peers import condensed_bytes, need_method
 from agglom._bench.workloads.trees import our_metric, pair_work
 from agglom._bench.workloads.workload import Call, Check, Entry, Workload, need_memory
 from agglom._runtime.arrays import to_host
 
 
-def _sampled_rows(n: int) -> np.ndarray:
+def sampled_rows(n: int) -> np.ndarray:
     return np.unique(np.linspace(0, n - 2, 40).astype(int))
 
 
-def _some_rows(n: int, condensed: Any) -> np.ndarray:
+def some_rows(n: int, condensed: Any) -> np.ndarray:
     """The whole matrix is too large to send back."""
-    starts = ((row, row * (2 * n - row - 1) // 2) for row in _sampled_rows(n).tolist())
+    starts = ((row, row * (2 * n - row - 1) // 2) for row in sampled_rows(n).tolist())
     return np.concatenate([to_host(condensed[start : start + n - row - 1]) for row, start in starts])
 
 
 def _call(entry: Entry, function: Any, **keywords: Any) -> Call:
     need_memory(condensed_bytes(entry.cell))
     run = functools.partial(function, entry.place(entry.given), **keywords)
-    return Call(run, functools.partial(_some_rows, entry.cell.n))
+    return Call(run, functools.partial(some_rows, entry.cell.n))
 
 
 def _pdist(entry: Entry) -> Call:
+    need_method(entry.cell._replace(method="single"))
     pdist = import_module("scipy.spatial.distance").pdist
     return _call(entry, pdist, metric=entry.cell.metric, **entry.cell.metric_keywords)
 
 
 def _checker(cell: Cell, cases: np.ndarray) -> Check:
-    measure, rows = Measure(cases, cell._replace(method="single")), _sampled_rows(cell.n)
+    measure, rows = Measure(cases, cell._replace(method="single")), sampled_rows(cell.n)
     expected = measure.from_cases(rows)[np.arange(cell.n) > rows[:, None]]
 
     def check(found: np.ndarray, contender: str, float32: bool) -> str:

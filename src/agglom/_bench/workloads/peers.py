@@ -1,17 +1,19 @@
 """How each peer builds a tree from cases, at its best. Every answer is children and heights."""
 
+import functools
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from agglom._bench.cell import Cell
+from agglom._bench.checks.measure import ON_SQUARES, SCIPY_METRICS
 from agglom._bench.checks.shape import Merges
 from agglom._bench.workloads.workload import Call, Entry, need, need_memory
 from agglom._runtime.compile import kernel
 
-_SQUARED_METHODS = ("ward", "centroid", "median")
-SCIPY_METHODS = ("single", "complete", "average", "weighted", *_SQUARED_METHODS)
+SCIPY_METHODS = ("single", "complete", "average", "weighted", *ON_SQUARES)
+VECTOR_METHODS = ("single", *ON_SQUARES)
 _FOUR_METHODS = ("single", "complete", "average", "ward")
 _SCIPY_ONLY_METRICS = ("jensenshannon",)
 
@@ -25,7 +27,8 @@ def from_estimator(model: Any) -> Merges:
 
 
 def need_method(cell: Cell, methods: tuple[str, ...] = SCIPY_METHODS) -> None:
-    need(cell.method in methods and (cell.metric == "euclidean" or cell.method not in _SQUARED_METHODS), cell)
+    need(cell.method in methods and cell.metric in SCIPY_METRICS, cell)
+    need((cell.metric == "euclidean" or cell.method not in ON_SQUARES), cell)
 
 
 def condensed_bytes(cell: Cell) -> int:
@@ -37,17 +40,18 @@ def _after_pdist(entry: Entry, linkage: Any, matrices: int) -> Call:
     cell, pdist = entry.cell, import_module("scipy.spatial.distance").pdist
     need_method(cell)
     need_memory(matrices * condensed_bytes(cell))
+    keywords = cell.metric_keywords
 
     def run() -> np.ndarray:
-        distances = pdist(entry.given, cell.metric, **cell.metric_keywords)
+        distances = pdist(entry.given, cell.metric, **keywords)
         entry.progress("distances", 1, 1)
         return linkage(distances, cell.method)
 
     return Call(run, from_scipy)
 
 
-def in_place_fastcluster(distances: np.ndarray, method: str) -> np.ndarray:
-    return import_module("fastcluster").linkage(distances, method, preserve_input=False)
+def in_place_fastcluster() -> Any:
+    return functools.partial(import_module("fastcluster").linkage, preserve_input=False)
 
 
 def scipy(entry: Entry) -> Call:
@@ -55,12 +59,12 @@ def scipy(entry: Entry) -> Call:
 
 
 def fastcluster(entry: Entry) -> Call:
-    return _after_pdist(entry, in_place_fastcluster, 1)
+    return _after_pdist(entry, in_place_fastcluster(), 1)
 
 
 def fastcluster_vector(entry: Entry) -> Call:
     cell, linkage = entry.cell, import_module("fastcluster").linkage_vector
-    need_method(cell, ("single", *_SQUARED_METHODS))
+    need_method(cell, VECTOR_METHODS)
     need(cell.metric not in _SCIPY_ONLY_METRICS, cell)
     return Call(lambda: linkage(entry.given, cell.method, cell.metric, cell.options.get("p")), from_scipy)
 
@@ -86,7 +90,7 @@ def _distances_by_products(cases: np.ndarray, metric: str) -> np.ndarray:
 
 
 def fastcluster_blas(entry: Entry) -> Call:
-    cell = entry.cell
+    cell, linkage = entry.cell, in_place_fastcluster()
     need_method(cell)
     need(cell.metric in ("euclidean", "sqeuclidean", "cosine", "correlation"), cell)
     need_memory(condensed_bytes(cell))
@@ -94,7 +98,7 @@ def fastcluster_blas(entry: Entry) -> Call:
     def run() -> np.ndarray:
         distances = _distances_by_products(entry.given, cell.metric)
         entry.progress("distances", 1, 1)
-        return in_place_fastcluster(distances, cell.method)
+        return linkage(distances, cell.method)
 
     return Call(run, from_scipy)
 

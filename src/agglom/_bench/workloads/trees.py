@@ -38,10 +38,9 @@ def _hierarchy(entry: Entry) -> Call:
     return Call(functools.partial(linkage, entry.given, cell.method, our_metric(cell)), peers.from_scipy)
 
 
-def _estimator(entry: Entry) -> Call:
-    return peers.fit_call(
-        entry, vars(import_module("agglom._estimator"))["AgglomerativeClustering"], entry.given
-    )
+def estimator_call(entry: Entry, cases: np.ndarray, **parameters: Any) -> Call:
+    estimator = import_module("agglom._estimator").AgglomerativeClustering
+    return peers.fit_call(entry, estimator, cases, **parameters)
 
 
 def _on_dask(workers: int, entry: Entry) -> Call:
@@ -50,7 +49,9 @@ def _on_dask(workers: int, entry: Entry) -> Call:
         n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     )
     client = entry.closing.enter_context(dask.Client(entry.closing.enter_context(cluster)))
-    return cluster_call(entry._replace(route="centres"), entry.given, executor=client)
+    return cluster_call(entry._replace(route="centres"), entry.given, executor=client)._replace(
+        in_process=False
+    )
 
 
 def _product(entry: Entry) -> Call:
@@ -77,7 +78,7 @@ CLUSTER = Workload(
     {
         "agglom": lambda entry: cluster_call(entry, entry.given),
         "hierarchy": _hierarchy,
-        "estimator": _estimator,
+        "estimator": lambda entry: estimator_call(entry, entry.given),
         "dask-1": functools.partial(_on_dask, 1),
         "dask-2": functools.partial(_on_dask, 2),
         "scipy": peers.scipy,
@@ -117,9 +118,9 @@ def _fastcluster_from_matrix(entry: Entry) -> Call:
     """It may destroy its input, and gets a fresh float64 copy for nothing."""
     peers.need_method(entry.cell)
     distances = condensed(entry)
-    scratch = np.empty(len(distances))
+    scratch, linkage = np.empty(len(distances)), peers.in_place_fastcluster()
     return Call(
-        lambda: peers.in_place_fastcluster(scratch, entry.cell.method),
+        lambda: linkage(scratch, entry.cell.method),
         peers.from_scipy,
         lambda: np.copyto(scratch, distances),
     )

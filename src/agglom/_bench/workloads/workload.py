@@ -29,6 +29,7 @@ class Call(NamedTuple):
     run: Callable[[], Any]  # all that is timed
     answer: Callable[[Any], Any] = lambda result: result  # turns the result into what the check takes
     refresh: Callable[[], object] = lambda: None  # restores an input that `run` destroys
+    in_process: bool = True  # if other processes do the work, this one's memory says nothing
 
 
 # Takes an answer, the contender's name and whether it computed in float32. Returns how the answer was
@@ -52,4 +53,4 @@ def need_memory(needed: float) -> None:
 
 def need(supported: bool, cell: Cell) -> None:
     if not supported:
-        raise Skipped(f"has no {cell.method} linkage under {cell.metric}")
+        raise Skipped(f"does not offer {cell.method} with {cell.metric}")
