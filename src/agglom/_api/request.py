@@ -46,8 +46,8 @@ class Request(NamedTuple):
     def plan(self) -> Plan:
         return choose(self.job, self.options.route, self.options.memory)
 
-    def tree(self) -> Tree:
-        plan = self.plan()
+    def tree(self, plan: Plan | None = None) -> Tree:
+        plan = plan or self.plan()
         merges, tied, _ = run(self.job, plan)
         if self.first_equal is not None:
             merges, tied = _with_equal_cases(merges, self.first_equal, self.job), None

@@ -10,6 +10,8 @@ from agglom._runtime.formulas import Program
 
 Array = Any
 
+_TORCH_DEVICES_IN_PLACE = {"cuda"}
+
 
 def namespace(array: Array) -> Any:
     return np if isinstance(array, np.ndarray) else compat.array_namespace(array)
@@ -28,6 +30,8 @@ def computes_in_place(array: Array) -> bool:
     """
     if isinstance(array, np.ndarray):
         return False
+    if compat.is_torch_array(array):
+        return array.device.type in _TORCH_DEVICES_IN_PLACE
     return is_cuda(array) or compat.is_array_api_strict_namespace(namespace(array))
 
 

@@ -1,0 +1,206 @@
+"""Every host loop and rule against the oracles, with ties."""
+
+import numpy as np
+import pytest
+from oracles import METHODS, REDUCIBLE, SQUARED, assert_follows_definition, assert_replays, stages, textbook
+from samples import KINDS, cluster_by, sample
+from scipy.cluster.hierarchy import linkage
+from scipy.spatial.distance import pdist, squareform
+
+import agglom
+from agglom._merge import rounds
+
+MATRIX_LOOPS = [
+    *(("sequential", method) for method in METHODS),
+    *((loop, method) for loop in ("rounds", "chain") for method in REDUCIBLE),
+    ("spanning", "single"),
+]
+CENTRE_RULES = [
+    ("ward", "euclidean"),
+    ("centroid", "euclidean"),
+    ("median", "euclidean"),
+    ("single", "euclidean"),
+    ("average", "sqeuclidean"),
+    ("weighted", "sqeuclidean"),
+]
+
+
+@pytest.mark.parametrize("ties", ["last", "first"])
+@pytest.mark.parametrize("method", METHODS)
+def test_small_problems_are_the_textbooks_stage_for_stage(method, ties):
+    for seed in range(25):
+        x = sample(
+            ["likert", "duplicates", "grid", "equal", "noise"][seed % 5], 2 + 4 * seed, 2 + seed % 3, seed
+        )
+        expected = textbook(pdist(x, "sqeuclidean"), method, ties)
+        assert stages(agglom.cluster(x, method, "sqeuclidean", ties=ties)) == expected
+        square = squareform(pdist(x, "sqeuclidean"))
+        assert stages(agglom.cluster_distances(square, method, squared=True, ties=ties)) == expected
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_small_problems_ignore_the_backend_and_dtype(backend, method):
+    x = sample("likert", 60, 3)
+    tree = agglom.cluster(backend(x.astype(np.float32)), method, "sqeuclidean")
+    assert stages(tree) == textbook(pdist(x, "sqeuclidean"), method)
+
+
+@pytest.mark.parametrize(("loop", "method"), MATRIX_LOOPS)
+def test_matrix_loops_merge_closest_pairs(loop, method):
+    for seed, kind in enumerate(KINDS):
+        x = sample(kind, 150, 3, seed)
+        tree = cluster_by("matrix", x, method, loop=loop, ties=["last", "first"][seed % 2])
+        assert_replays(tree, pdist(x), method)
+
+
+@pytest.mark.parametrize(("loop", "method"), [case for case in MATRIX_LOOPS if case[1] != "flexible"])
+def test_matrix_loops_follow_the_definitions(loop, method):
+    for seed, kind in enumerate(["likert", "noise", "duplicates"]):
+        x = sample(kind, 18, 2, seed)
+        assert_follows_definition(cluster_by("matrix", x, method, loop=loop), x, method)
+
+
+@pytest.mark.parametrize("loop", ["rounds", "chain"])
+@pytest.mark.parametrize(
+    ("method", "ties"),
+    [("complete", "last"), ("complete", "first"), ("single", "last"), ("weighted", "first")],
+)
+def test_fast_loops_keep_the_tie_rule_where_arithmetic_is_exact(loop, method, ties):
+    for seed in range(10):
+        x = sample("likert", 120, 3, seed)
+        tree = cluster_by("matrix", x, method, "cityblock", loop=loop, ties=ties)
+        assert stages(tree) == textbook(pdist(x, "cityblock"), method, ties)
+
+
+@pytest.mark.parametrize("search", ["descent", "sweep"])
+@pytest.mark.parametrize(("method", "metric"), CENTRE_RULES)
+def test_centres_merge_closest_pairs(method, metric, search):
+    for seed, kind in enumerate(KINDS):
+        x = sample(kind, 200, [2, 5, 70][seed % 3], seed)
+        tree = cluster_by("centres", x, method, metric, search=search, ties=["last", "first"][seed % 2])
+        assert_replays(tree, pdist(x, metric), method)
+    x = sample("likert", 18, 2)
+    assert_follows_definition(cluster_by("centres", x, method, metric, search=search), x, method, metric)
+
+
+@pytest.mark.parametrize("search", ["descent", "sweep"])
+@pytest.mark.parametrize(
+    ("method", "metric"), [*CENTRE_RULES, ("average", "cosine"), ("average", "correlation")]
+)
+def test_centres_give_scipys_tree_from_float32(method, metric, search):
+    for kind, d in [("blobs", 4), ("noise", 40)]:
+        x = sample(kind, 2500, d).astype(np.float32)
+        found = cluster_by("centres", x, method, metric, search=search).to_scipy()
+        np.testing.assert_allclose(found, linkage(x.astype(float), method, metric), rtol=1e-9, atol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("metric", "search"),
+    [
+        ("cityblock", "descent"),
+        ("cityblock", "sweep"),
+        ("canberra", "sweep"),
+        (lambda u, v: abs(u - v).max(), "rows"),
+    ],
+)
+def test_single_linkage_needs_no_matrix_under_any_metric(metric, search):
+    for kind in ["blobs", "likert", "duplicates"]:
+        x = sample(kind, 80 if callable(metric) else 400, 3)
+        assert_replays(cluster_by("centres", x, "single", metric, search=search), pdist(x, metric), "single")
+
+
+def test_single_linkage_without_a_matrix_names_an_undefined_distance():
+    x = sample("noise", 100, 2)
+    x[17, 0] = x[60, 1] = np.nan
+    with pytest.raises(ValueError, match="row 17 and row 60"):
+        agglom.cluster(x, "single", missing="pairwise", route="centres")
+
+
+@pytest.mark.parametrize("method", [*REDUCIBLE, "centroid", "median"])
+def test_large_problems_give_scipys_tree(method):
+    x = sample("blobs", 2300, 6)
+    d, expected = pdist(x), linkage(x, method)
+    for tree in (
+        agglom.cluster(x, method),
+        agglom.cluster(x, method, route="matrix"),
+        agglom.cluster_distances(d, method),
+        agglom.cluster_distances(squareform(d), method),
+    ):
+        np.testing.assert_allclose(tree.to_scipy(), expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("loop", "method"), [("rounds", "average"), ("sequential", "centroid"), ("spanning", "single")]
+)
+def test_a_float32_matrix_is_right_up_to_rounding(loop, method):
+    x = sample("blobs", 300, 5).astype(np.float32)
+    assert_replays(cluster_by("matrix", x, method, loop=loop, dtype="float32"), pdist(x), method, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("route", "method"), [("matrix", "complete"), ("centres", "ward")])
+@pytest.mark.parametrize("kind", ["geometric", "grid"])
+def test_stalled_rounds_hand_over(route, method, kind, monkeypatch):
+    stalls = []
+
+    def recorded(*arguments):
+        merges, stalled = rounds.merge_in_rounds(*arguments)
+        stalls.append(stalled)
+        return merges, stalled
+
+    monkeypatch.setattr(f"agglom._routes.{route}.merge_in_rounds", recorded)
+    x = np.arange(500.0)[:, None] if kind == "grid" else sample(kind, 500, 2)
+    assert_replays(cluster_by(route, x, method, loop="rounds"), pdist(x), method)
+    assert stalls == [True]
+
+
+@pytest.mark.parametrize("method", ["complete", "average", "ward"])
+@pytest.mark.parametrize("kind", ["blobs", "geometric", "likert"])
+def test_the_chain_rebuilds_evicted_rows(method, kind):
+    x = sample(kind, 200, 4)
+    assert_replays(cluster_by("matrix", x, method, loop="chain", pool=4 * 200 * 8), pdist(x), method)
+
+
+@pytest.mark.parametrize(
+    ("route", "method"),
+    [("matrix", "average"), ("centres", "ward"), ("centres", "single"), ("centres", "centroid")],
+)
+@pytest.mark.parametrize("d", [3, 12])
+def test_threads_never_change_a_tied_tree(route, method, d):
+    x = np.random.default_rng(0).integers(0, 30 if d == 3 else 3, size=(6000, d))
+    one, *others = (agglom.cluster(x, method, route=route, threads=threads) for threads in (1, 2, 2))
+    for other in others:
+        np.testing.assert_array_equal(other.to_scipy(), one.to_scipy())
+
+
+@pytest.mark.parametrize(("loop", "method"), [case for case in MATRIX_LOOPS if case[1] != "flexible"])
+def test_whole_weights_are_repeated_rows(loop, method):
+    x, weights = sample("noise", 40, 3), np.random.default_rng(1).integers(1, 5, 40)
+    repeated = agglom.cluster(np.repeat(x, weights, axis=0), method).heights[-39:]
+    np.testing.assert_allclose(cluster_by("matrix", x, method, loop=loop, weights=weights).heights, repeated)
+    if method in SQUARED:
+        np.testing.assert_allclose(
+            agglom.cluster(x, method, route="centres", weights=weights).heights, repeated
+        )
+
+
+@pytest.mark.parametrize("n", [12, 2100])
+@pytest.mark.parametrize("method", ["single", "average", "centroid"])
+def test_groups_at_infinity_stay_apart(method, n):
+    group = np.arange(n) % 3
+    d = squareform(pdist(sample("noise", n, 2)))
+    d[group[:, None] != group] = np.inf
+    tree = agglom.cluster_distances(d, method)
+    assert np.isinf(tree.heights).tolist() == [False] * (n - 3) + [True] * 2
+    np.testing.assert_array_equal(tree.cut(k=3), group)
+
+
+@pytest.mark.parametrize("method", ["average", "single", "centroid"])
+@pytest.mark.parametrize("value", [0.0, 0.1])
+def test_all_equal_distances(method, value):
+    n = 2100
+    tree = agglom.cluster_distances(np.full(n * (n - 1) // 2, value), method)
+    assert tree.sizes[-1] == n
+    assert tree.heights[0] == value
+    if method != "centroid":
+        np.testing.assert_allclose(tree.heights, value)
+        assert np.all(np.diff(tree.heights) >= 0)
