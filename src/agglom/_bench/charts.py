@@ -1,6 +1,7 @@
 """Draws the records of runs."""
 
 import json
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -91,6 +92,10 @@ def draw_all(records: Sequence[Record], path: str) -> None:
                 )
         ax.set_yticks(range(len(rows)), [row["label"] for row in rows], **PLAIN_TEXT)
         ax.set(xscale="log", xlabel="Seconds")
+        low, high = ax.get_xlim()
+        ax.set_xlim(10 ** math.floor(math.log10(low)), 10 ** math.ceil(math.log10(high)))
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.minorticks_off()
         ax.grid(color="#e8e8e8")
         ax.set_axisbelow(True)
     figure.legend(legend.values(), legend, loc="outside upper center", ncols=5, frameon=False, fontsize=9)
@@ -100,7 +105,7 @@ def draw_all(records: Sequence[Record], path: str) -> None:
 def _title(cell: Record) -> str:
     source = {"cluster": "", "condensed": ", from a matrix"}.get(cell["work"], f", {cell['work']}")
     metric = "" if cell["metric"] == "euclidean" else f", {cell['metric']}"
-    size = f"{cell['n']:,} \N{MULTIPLICATION SIGN} {cell['d']}"
+    size = f"{cell['n']:,} \N{MULTIPLICATION SIGN} {cell['d']}" + " float32" * (cell["dtype"] == "float32")
     return f"{cell['method'].capitalize()}{metric}{source}\n{size}, {cell['data'].replace('-', ' ')}"
 
 
@@ -113,7 +118,7 @@ def draw_headline(records: Sequence[Record], path: str, marked_only: bool) -> No
 
     figure, panels = _panels(_by_machine(records, keep), 0.6, 0.6)
     figure.suptitle(
-        "Time to build the whole tree, beside the fastest other library", x=0.01, ha="left", weight="bold"
+        "Time to build the whole tree, beside the fastest peer in the run", x=0.01, ha="left", weight="bold"
     )
     for ax, rows in panels:
         for line, row in enumerate(rows):
