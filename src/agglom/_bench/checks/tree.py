@@ -52,7 +52,7 @@ class TreeCheck:
             raise Wrong("the heights do not rise")
         if not (measure.squared and self._method in centres.METHODS):
             brute = members.Members(measure, children, heights, self._method)
-            rows = int(np.clip(_NANOSECONDS / (n * measure.cost), 24, 1000))
+            rows = int(np.clip(_NANOSECONDS / (n * measure.cost), 24, min(4 * n, 4000)))
             count = check_closest(brute.neighbours(rows, random), children, heights, tolerance)
             brute.check_last_heights(tolerance, random)
             return f"{count} merges sampled"
