@@ -10,6 +10,9 @@ from scipy.spatial.distance import cdist, pdist
 from scipy.stats import chi2_contingency
 
 import agglom
+from agglom._metrics.catalogue import find_metric
+from agglom._metrics.metric import Metric
+from agglom._runtime.formulas import log, where
 
 RNG = np.random.default_rng(3)
 REAL = RNG.normal(size=(23, 5)) * [1, 10, 0.1, 3, 1e3] + 7
@@ -191,3 +194,18 @@ def test_ward_refuses_a_similarity():
 def test_answers_coded_one_and_two_draw_a_warning():
     with pytest.warns(UserWarning, match="code absence as 0"):
         built([[1, 2], [2, 2]], "dice")
+
+
+def test_vector_logarithms_and_powers_over_the_whole_range():
+    values = np.concatenate([[0, 5e-324, 1e-310, 1, 1 + 1e-15, 1.7e308], 10 ** RNG.uniform(-300, 300, 2100)])
+    for formula, expected, tolerance in [
+        (lambda x, y: abs(x - y) ** 0.37, values**0.37, 1e-13),
+        (lambda x, y: where(x == y, 0.0, log(abs(x - y))), np.log(values + (values == 0)), 1e-15),
+    ]:
+        found = agglom.distances([[0.0]], values[:, None], metric=Metric("probe", formula))[0]
+        np.testing.assert_allclose(found, expected, rtol=tolerance)
+
+
+def test_a_metrics_name_brings_back_its_parameters():
+    for metric in (agglom.minkowski(1.23456789), agglom.power(3, 2)):
+        assert find_metric(metric.name) is metric

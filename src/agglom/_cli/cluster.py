@@ -119,7 +119,7 @@ def _counts(tree: Tree, ranges: list[range]) -> list[int]:
 
 def _scores(done: clustering.Clustering, arguments: argparse.Namespace) -> Table:
     data = done.cases.data if done.cases else done.distances
-    options = source.given(arguments, ("threads",)) | (
+    options: Any = source.given(arguments, ("threads",)) | (
         {"k": _counts(done.tree, arguments.k)} if arguments.k else {}
     )
     note(done.tree.suggest_k(data, **options).reason)

@@ -156,7 +156,7 @@ def minkowski(p: float = 2) -> Metric:
     if not p > 0:
         raise ValueError(f"minkowski needs p above 0, not {p!r}")
     return {1: CITYBLOCK, 2: EUCLIDEAN, math.inf: CHEBYSHEV}.get(p) or _summed(
-        f"minkowski(p={p:g})",
+        f"minkowski(p={p:.15g})",
         lambda x, y: abs(x - y) ** p,
         lambda total: total ** (1 / p),
         power=max(p, 1),
@@ -183,7 +183,7 @@ def power(p: float, r: float) -> Metric:
         return where(distance < math.inf, distance, math.nan)
 
     return _summed(
-        f"power(p={p:g}, r={r:g})",
+        f"power(p={p:.15g}, r={r:.15g})",
         lambda x, y: abs(x - y) ** p,
         root,
         degree=p / r,

@@ -16,6 +16,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+from agglom._runtime.elementary import Elementary
 from agglom._runtime.formulas import COMPARISONS, Program, trace
 
 # Four rows of accumulators fill half of the vector registers.
@@ -177,6 +178,8 @@ def _emit(
     def apply(name: str, *values: Any) -> Any:
         if name in _INSTRUCTIONS:
             return getattr(builder, _INSTRUCTIONS[name])(*values, flags=flags)
+        if name in ("log", "pow") and flags and is_vector and dtype.bitwidth == 64:
+            return getattr(Elementary(builder, machine_type), name)(*values)
         if name in _INTRINSICS:
             return _call(builder, f"llvm.{_INTRINSICS[name]}.{suffix}", machine_type, values)
         if name in COMPARISONS:
@@ -201,7 +204,8 @@ def _emit(
 
 
 def compile_program(program: Program, *, fused: bool = False) -> Any:
-    """Make a program callable from kernels. `fused` lets a multiply and an add round once.
+    """Make a program callable from kernels. `fused` lets a multiply and an add round once, and takes
+    logarithms and powers from `elementary`.
 
     It computes in lanes if any argument is lanes, and otherwise on float64 scalars. A condition comes back
     as an integer with one bit for each lane.
