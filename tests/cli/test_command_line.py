@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -180,6 +181,14 @@ def test_scores_and_profile(run):
     profile = run.table("cluster a.csv --show profile --k 3")
     assert profile["cluster"].tolist() == [1, 2, 3]
     np.testing.assert_allclose(profile["mean_Rape"], FRAME["Rape"].groupby(tree.cut(k=3)).mean())
+
+
+def test_the_manuals_commands_run(run):
+    manual = (ROOT / "docs" / "command-line.md").read_text(encoding="utf-8")
+    commands = re.findall(r"^agglom ([^#\n]*)", manual.replace("examples/usarrests", "a"), re.MULTILINE)
+    assert len(commands) > 5
+    for command in commands:
+        run(command)
 
 
 def test_plot(run):

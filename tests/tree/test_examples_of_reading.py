@@ -15,7 +15,7 @@ import agglom._tree
 from agglom._cli.main import main
 
 ROOT = Path(__file__).parents[2]
-PAGES = ["tutorial", "tree", "choosing-k", "plots", "saved-trees", "spss-and-r"]
+PAGES = ["tutorial", "tree", "choosing-k", "plots", "saved-trees", "spss-and-r", "divisive", "measures"]
 
 
 @pytest.fixture(autouse=True)
