@@ -38,7 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             status = _run(argv)
             sys.stdout.flush()
     except KeyboardInterrupt:
-        note("Interrupted.")
+        # A terminal's line holds the echoed ^C, and perhaps a progress figure.
+        print("\n" * sys.stderr.isatty() + "Interrupted.", file=sys.stderr)
         return INTERRUPTED
     except BrokenPipeError:
         # Python flushes standard output again at exit, and would report the same error there.

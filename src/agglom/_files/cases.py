@@ -51,7 +51,9 @@ def read_cases(path: str, reading: Reading) -> Cases:
     if isinstance(source, np.ndarray):
         cases = _from_array(source)
     else:
-        cases = _from_sheet(find_table(source, reading) if isinstance(source, Grid) else source, reading)
+        # Looking for patterns among infinite or huge values finds none, and need not warn.
+        with np.errstate(over="ignore", invalid="ignore"):
+            cases = _from_sheet(find_table(source, reading) if isinstance(source, Grid) else source, reading)
     if (infinite := np.isinf(cases.values)).any():
         case, variable = np.argwhere(infinite)[0]
         raise ValueError(f"{cases.describe(case)}, column {cases.variables[variable]}: the value is infinite")

@@ -143,7 +143,7 @@ def _without_totals(grid: Grid, body: np.ndarray, numeric: np.ndarray) -> np.nda
     named = np.zeros(len(body), dtype=bool)
     for column in np.flatnonzero(grid.is_word[body].any(axis=0))[:1]:
         named = np.array([bool(_SUMMARY.fullmatch(cell.strip())) for cell in grid.cells[body, column]])
-    if named.sum() > len(body) / 3 and len(body) > 3:
+    if named.all() or (named.sum() > len(body) / 3 and len(body) > 3):
         return body  # A category such as "average", not a summary.
     readings = [part[body][:, numeric] for part in (grid.numbers.point, grid.numbers.comma)]
     for position in np.flatnonzero(named):

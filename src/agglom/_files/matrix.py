@@ -110,7 +110,7 @@ def _square(block: _Block) -> Matrix:
         values = values[:, [across.index(name) for name in block.beside]]
     # Some programs fill the unused triangle with zeros.
     if not (np.triu(values, 1).any() and np.tril(values, -1).any()):
-        values = values + values.T - np.diag(values.diagonal())
+        values = np.where(values == 0, values.T, values)
     return Matrix(values, block.beside or across)
 
 
