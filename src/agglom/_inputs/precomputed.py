@@ -57,7 +57,8 @@ def _case_count(shape: tuple[int, ...]) -> int:
         return shape[0]
     if len(shape) != 1:
         raise ValueError(
-            f"distances must be square or condensed, not of shape {shape}; for cases by variables call cluster"
+            f"distances must be square or condensed, not of shape {shape}; "
+            "for cases by variables call cluster"
         )
     n = (1 + math.isqrt(1 + 8 * shape[0])) // 2
     if pair_count(n) != shape[0]:
