@@ -9,7 +9,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from agglom._gpu.distances import FusedBlocks
-from agglom._gpu.search import FusedSearch
+from agglom._gpu.search import FLOAT16, FLOAT64, FusedSearch
 from agglom._gpu.triangle import FusedTriangle
 from agglom._merge.merges import Merges
 from agglom._metrics.catalogue import find_metric
@@ -36,8 +36,8 @@ def launch_everything():
         FusedTriangle(ward, triangle, np.ones(n), "last").merge(merges)
     search = FusedSearch(starting_space(x, 32, np.ones(n), ward.without_matrix), "last")
     search.merge(merges)
-    for halves in (True, False):
-        search._ask(np.arange(n, dtype=np.int32), search._names, halves)
+    for tier in (FLOAT16, FLOAT64):
+        search._ask(search._rounded(tier), np.arange(n, dtype=np.int32), search._names)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Proposes nearest neighbours from rounded centres, without writing their scores out.
+"""Proposes nearest neighbours on the tensor cores, without writing the products out.
 
 A score and its column within the tile are packed into one integer key, so that one minimum finds both.
 Each query keeps the four tiles with the lowest keys, each with its runner-up, and a bound on the rest.
@@ -8,30 +8,27 @@ Packing only lowers a score.
 import triton
 import triton.language as tl
 
-from agglom._gpu.distances import measure_tile
-
 KEPT = tl.constexpr(4)
 COLUMNS = tl.constexpr(128)
 NO_KEY = tl.constexpr(2**31 - 1)
-# The rows of the table of float32 facts about each slot.
-BIAS, SPREAD, SOFTNESS, NORM = map(tl.constexpr, range(4))
+# The rows of the table of facts about each slot. An empty slot has an infinite bias.
+BIAS, SOFTNESS, NORM = map(tl.constexpr, range(3))
+
+
+@triton.jit
+def _either(first, one, other):
+    return (
+        tl.where(first, one[0], other[0]),
+        tl.where(first, one[1], other[1]),
+        tl.where(first, one[2], other[2]),
+    )
 
 
 @triton.jit
 def _sift(held, offered):
     """The better of two (key, runner-up, tile) entries, then the worse."""
     wins = offered[0] < held[0]
-    better = (
-        tl.minimum(offered[0], held[0]),
-        tl.where(wins, offered[1], held[1]),
-        tl.where(wins, offered[2], held[2]),
-    )
-    worse = (
-        tl.maximum(offered[0], held[0]),
-        tl.where(wins, held[1], offered[1]),
-        tl.where(wins, held[2], offered[2]),
-    )
-    return better, worse
+    return _either(wins, offered, held), _either(wins, held, offered)
 
 
 @triton.jit
@@ -40,57 +37,56 @@ def _store_entry(at, stride, entry, wanted):
         tl.store(at + field * stride, entry[field], wanted)
 
 
-@triton.jit(do_not_specialize=["count", "tiles", "variables"])
+@triton.jit(do_not_specialize=["count"])
 def propose(
-    queries, centres, query_slots, facts, groups, entries, bounds, count, query_stride, slots, tiles, variables,
-    START: tl.constexpr, STEP: tl.constexpr, FINISH: tl.constexpr, SCALED: tl.constexpr, GROUPED: tl.constexpr,
-    WIDTH: tl.constexpr, DEPTH: tl.constexpr, ROWS: tl.constexpr,
+    centres, facts, query_slots, groups, entries, bounds, count, slots,
+    SCALED: tl.constexpr, GROUPED: tl.constexpr, WIDTH: tl.constexpr, DEPTH: tl.constexpr, ROWS: tl.constexpr,
+    FLATTEN: tl.constexpr,
 ):  # fmt: skip
-    """With a WIDTH, centres are float16 rows for the tensor cores; otherwise float32 columns to be summed.
-
-    The grid's second axis shares out the tiles, so that a few queries still fill the device.
-    """
-    rows, lanes = tl.program_id(0) * ROWS + tl.arange(0, ROWS), tl.arange(0, COLUMNS)
+    """The grid's second axis shares out the tiles, so that a few queries still fill the device."""
+    rows, lanes, depth = (
+        tl.program_id(0) * ROWS + tl.arange(0, ROWS),
+        tl.arange(0, COLUMNS),
+        tl.arange(0, DEPTH),
+    )
     share, shares = tl.program_id(1), tl.num_programs(1)
     own = tl.load(query_slots + tl.minimum(rows, count - 1))
-    term: tl.constexpr = BIAS if WIDTH else SPREAD
-    own_term, own_softness = tl.load(facts + term * slots + own), tl.load(facts + SOFTNESS * slots + own)
-    own_group = tl.load(groups + own)
-    if WIDTH:
-        depth = tl.arange(0, DEPTH)
-        query_rows = centres + own.to(tl.int64)[:, None] * WIDTH + depth[None, :]
-        first_part = tl.load(query_rows)
+    own_bias, own_group = tl.load(facts + BIAS * slots + own), tl.load(groups + own)
+    own_softness = tl.load(facts + SOFTNESS * slots + own).to(tl.float32)
+    queries = centres + own.to(tl.int64)[:, None] * WIDTH + depth[None, :]
+    whole_queries = tl.load(queries)
     bound = tl.full((ROWS,), NO_KEY, tl.int32)
-    first = second = third = fourth = (bound, bound, bound)
-    for tile in range(share, tiles, shares):
+    entry = bound, bound, bound
+    first, second, third, fourth = entry, entry, entry, entry
+    for tile in tl.range(share, slots // COLUMNS, shares, flatten=FLATTEN):
         columns = tile * COLUMNS + lanes
-        scores = tl.zeros((ROWS, COLUMNS), tl.float32)
-        if WIDTH:
-            others = centres + columns.to(tl.int64)[None, :] * WIDTH + depth[:, None]
-            if WIDTH == DEPTH:
-                scores = tl.dot(first_part, tl.load(others))
-            else:
-                for start in range(0, WIDTH, DEPTH):
-                    scores = tl.dot(tl.load(query_rows + start), tl.load(others + start), scores)
-            scores = scores * -2.0
+        others = (
+            centres + tl.cast(tile, tl.int64) * (COLUMNS * WIDTH) + (lanes[None, :] * WIDTH + depth[:, None])
+        )
+        products = tl.zeros((ROWS, COLUMNS), facts.dtype.element_ty)
+        if WIDTH == DEPTH:
+            products = tl.dot(whole_queries, tl.load(others), products, out_dtype=products.dtype)
         else:
-            x, y = queries + rows[:, None], centres + columns[None, :]
-            scores = measure_tile(
-                x, y, query_stride, slots, variables, variables, scores, START, STEP, FINISH
-            )
-        scores = scores + tl.load(facts + term * slots + columns)[None, :] + own_term[:, None]
+            for start in range(0, WIDTH, DEPTH):
+                products = tl.dot(
+                    tl.load(queries + start), tl.load(others + start), products, out_dtype=products.dtype
+                )
+        scores = (products * -2.0 + tl.load(facts + BIAS * slots + columns)[None, :] + own_bias[:, None]).to(
+            tl.float32
+        )
         if SCALED:
-            # The approximate division is within the margin that the decision allows.
-            scores = tl.fdiv(
-                scores, own_softness[:, None] + tl.load(facts + SOFTNESS * slots + columns)[None, :]
+            # The hardware's approximate root is within the margin that the decision allows.
+            root = tl.rsqrt(
+                own_softness[:, None] + tl.load(facts + SOFTNESS * slots + columns).to(tl.float32)[None, :]
             )
+            scores *= root * root
         keys = scores.to(tl.int32, bitcast=True) & -COLUMNS | lanes[None, :]
         if GROUPED:
             keys = tl.where(own_group[:, None] == tl.load(groups + columns)[None, :], NO_KEY, keys)
         key = tl.min(keys, 1)
         # Without its sign, the difference wraps the lowest key round to the highest.
         gap = tl.min((keys + ~key[:, None]).to(tl.uint32, bitcast=True), 1)
-        entry = key, gap.to(tl.int32, bitcast=True) - ~key, tl.full((ROWS,), 0, tl.int32) + tile
+        entry = key, gap.to(tl.int32, bitcast=True) - ~key, tl.zeros((ROWS,), tl.int32) + tile
         first, entry = _sift(first, entry)
         second, entry = _sift(second, entry)
         third, entry = _sift(third, entry)

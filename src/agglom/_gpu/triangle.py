@@ -13,21 +13,22 @@ from agglom._rules.rule import Rule
 from agglom._runtime.arrays import Array, beside, to_host
 from agglom._runtime.layouts import pair_count
 
-TILE = {"SIDE": 64, "num_warps": 8}
+# One warp walks down a tile, so that a row's minimum needs no barrier.
+TILE = {"ROWS": 64, "COLUMNS": 128, "num_warps": 1, "enable_fp_fusion": False}
 _NO_RANK = tl.constexpr(-(2**31) + 1)
+_COMBINED = tl.constexpr(32)
 
 
 @triton.jit
 def _row_start(position, count):
     """The entry for (position, j) is at this plus j, counting the spare entry in front."""
-    position = position.to(tl.int64)
-    return position * (2 * count - 3 - position) // 2
+    return position.to(tl.int64) * (2 * count - 3 - position) >> 1
 
 
 @triton.jit
-def _entries(old, count, rows, columns, wanted):
-    index = tl.where(rows < columns, _row_start(rows, count) + columns, _row_start(columns, count) + rows)
-    return tl.load(old + index, wanted, other=0.0)
+def _entries(old, count, row, columns, column_starts, wanted):
+    at = tl.where(row < columns, _row_start(row, count), column_starts) + tl.maximum(row, columns)
+    return tl.load(old + at, wanted, other=0.0)
 
 
 @triton.jit
@@ -44,68 +45,86 @@ def _sides(numbers, count, positions):
 
 
 @triton.jit
-def _best(values, ranks, AXIS: tl.constexpr):
-    best = tl.min(values, AXIS, keep_dims=True)
-    return best, tl.max(tl.where(values == best, ranks, _NO_RANK), AXIS, keep_dims=True)
+def _better(best, rank, values, ranks):
+    wins = (values < best) | ((values == best) & (ranks > rank))
+    return tl.where(wins, values, best), tl.where(wins, ranks, rank)
+
+
+@triton.jit
+def _best(values, ranks):
+    if values.dtype == tl.float32:
+        # A warp reduces integers in one instruction, and distances order as their bits do.
+        best = tl.min(values.to(tl.int32, bitcast=True), 0).to(tl.float32, bitcast=True)
+    else:
+        best = tl.min(values, 0)
+    return best, tl.max(tl.where(values == best, ranks, _NO_RANK), 0)
 
 
 @triton.jit(do_not_specialize=["old_count", "count"])
 def fold_tiles(
     old, new, integers, numbers, tile_best, tile_rank, old_count, count,
-    UPDATE: tl.constexpr, FOLDS: tl.constexpr, SIDE: tl.constexpr,
+    UPDATE: tl.constexpr, FOLDS: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
 ):  # fmt: skip
-    """`integers` has each new position's rank, then its old positions a and b; without FOLDS, its group."""
+    """`integers` has each new position's rank, then its old positions a and b; without FOLDS, its group.
+
+    Each cluster gets a partial minimum from every tile in its column, then one from each in its row.
+    """
     across, down = tl.program_id(0), tl.program_id(1)
-    if across < down:
+    diagonal = down * ROWS // COLUMNS
+    if across < diagonal:
         return
-    rows, columns = down * SIDE + tl.arange(0, SIDE)[:, None], across * SIDE + tl.arange(0, SIDE)[None, :]
-    wanted = (rows < columns) & (columns < count)
-    i, j = tl.minimum(rows, count - 1), tl.minimum(columns, count - 1)
-    a_i, a_j = tl.load(integers + count + i), tl.load(integers + count + j)
+    columns = across * COLUMNS + tl.arange(0, COLUMNS)
+    real, j = columns < count, tl.minimum(columns, count - 1)
+    ranks, a_j = tl.load(integers + j), tl.load(integers + count + j)
+    zero = tl.zeros((COLUMNS,), old.dtype.element_ty)
     if FOLDS:
-        b_i, b_j = tl.load(integers + 2 * count + i), tl.load(integers + 2 * count + j)
-        row, column = _sides(numbers, count, i), _sides(numbers, count, j)
-        row_merges, column_merges = a_i != b_i, a_j != b_j
-        zero = tl.zeros((SIDE, SIDE), old.dtype.element_ty)
-        to_a = _entries(old, old_count, a_i, a_j, wanted)
-        to_b = _entries(old, old_count, a_i, b_j, wanted & column_merges)
-        b_to_a = _entries(old, old_count, b_i, a_j, wanted & row_merges)
-        b_to_b = _entries(old, old_count, b_i, b_j, wanted & row_merges & column_merges)
-        to_a = tl.where(row_merges, UPDATE(zero, to_a, b_to_a, *row, column[1], column[2]), to_a)
-        to_b = tl.where(row_merges, UPDATE(zero, to_b, b_to_b, *row, column[3], column[4]), to_b)
-        values = tl.where(column_merges, UPDATE(zero, to_a, to_b, *column, row[1] + row[3], row[0]), to_a)
-        tl.store(new + _row_start(rows, count) + columns, values, wanted)
-    else:
-        wanted &= a_i != a_j
-        values = tl.load(old + _row_start(rows, count) + columns, wanted)
-    values = tl.where(wanted, tl.where(values == values, values, -float("inf")), float("inf"))
-    # Each cluster gets one partial minimum from every tile in its column, then one from each in its row.
-    best, rank = _best(values, tl.load(integers + i), 0)
-    at = down.to(tl.int64) * count + columns
-    tl.store(tile_best + at, best, columns < count)
-    tl.store(tile_rank + at, rank, columns < count)
-    best, rank = _best(values, tl.load(integers + j), 1)
-    at = (across + 1).to(tl.int64) * count + rows
-    tl.store(tile_best + at, best, rows < count)
-    tl.store(tile_rank + at, rank, rows < count)
+        b_j, column = tl.load(integers + 2 * count + j), _sides(numbers, count, j)
+        a_starts, b_starts, merges = _row_start(a_j, old_count), _row_start(b_j, old_count), a_j != b_j
+    column_best, column_rank = zero + float("inf"), tl.full((COLUMNS,), _NO_RANK, tl.int32)
+    row_partials = ((diagonal + 1) * (COLUMNS // ROWS) + across - diagonal).to(tl.int64) * count
+    for i in range(down * ROWS, tl.minimum((down + 1) * ROWS, count)):
+        wanted, a_i = real & (i < columns), tl.load(integers + count + i)
+        here = _row_start(tl.cast(i, tl.int32), count) + columns
+        if FOLDS:
+            b_i, row = tl.load(integers + 2 * count + i), _sides(numbers, count, i)
+            to_a = _entries(old, old_count, a_i, a_j, a_starts, wanted)
+            to_b = _entries(old, old_count, a_i, b_j, b_starts, wanted & merges)
+            if a_i != b_i:
+                b_to_a = _entries(old, old_count, b_i, a_j, a_starts, wanted)
+                b_to_b = _entries(old, old_count, b_i, b_j, b_starts, wanted & merges)
+                to_a = UPDATE(zero, to_a, b_to_a, *row, column[1], column[2])
+                # Lanes without a b get harmless values, as dividing zero takes a slow path.
+                to_b = UPDATE(zero, tl.where(merges, to_b, to_a), b_to_b, *row, column[3], column[4])
+            values = tl.where(merges, UPDATE(zero, to_a, to_b, *column, row[1] + row[3], row[0]), to_a)
+            tl.store(new + here, values, wanted)
+        else:
+            wanted &= a_i != a_j
+            values = tl.load(old + here, wanted)
+        values = tl.where(wanted, tl.where(values == values, values, -float("inf")), float("inf"))
+        column_best, column_rank = _better(column_best, column_rank, values, tl.load(integers + i))
+        best, rank = _best(values, ranks)
+        tl.store(tile_best + row_partials + i, best)
+        tl.store(tile_rank + row_partials + i, rank)
+    tl.store(tile_best + down.to(tl.int64) * count + columns, column_best, real)
+    tl.store(tile_rank + down.to(tl.int64) * count + columns, column_rank, real)
 
 
-@triton.jit(do_not_specialize=["tiles", "count"])
-def combine_tiles(tile_best, tile_rank, out, tiles, count, SIDE: tl.constexpr):
-    columns = tl.program_id(0) * SIDE + tl.arange(0, SIDE)[None, :]
-    best = tl.full((SIDE, SIDE), float("inf"), tile_best.dtype.element_ty)
-    rank = tl.full((SIDE, SIDE), _NO_RANK, tl.int32)
-    for first in range(0, tiles, SIDE):
-        rows = first + tl.arange(0, SIDE)[:, None]
-        at, wanted = rows.to(tl.int64) * count + columns, (rows < tiles) & (columns < count)
-        values, ranks = (
-            tl.load(tile_best + at, wanted, other=float("inf")),
-            tl.load(tile_rank + at, wanted, other=_NO_RANK),
-        )
-        better = (values < best) | ((values == best) & (ranks > rank))
-        best, rank = tl.where(better, values, best), tl.where(better, ranks, rank)
-    best, rank = _best(best, rank, 0)
-    tl.store(out + columns, best.to(tl.float64), columns < count)
+@triton.jit(do_not_specialize=["count"])
+def combine_tiles(tile_best, tile_rank, out, count, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
+    columns = tl.program_id(0) * _COMBINED + tl.arange(0, _COMBINED)
+    diagonal = tl.program_id(0) * _COMBINED // COLUMNS
+    above = (diagonal + 1) * (COLUMNS // ROWS)
+    partials = above + tl.cdiv(count, COLUMNS) - diagonal
+    best = tl.full((_COMBINED, _COMBINED), float("inf"), tile_best.dtype.element_ty)
+    rank = tl.full((_COMBINED, _COMBINED), _NO_RANK, tl.int32)
+    for first in range(0, partials, _COMBINED):
+        rows = first + tl.arange(0, _COMBINED)[:, None]
+        wanted = (rows < partials) & ((rows * ROWS < count) | (rows >= above)) & (columns[None, :] < count)
+        at = rows.to(tl.int64) * count + columns[None, :]
+        values = tl.load(tile_best + at, wanted, other=float("inf"))
+        best, rank = _better(best, rank, values, tl.load(tile_rank + at, wanted, other=_NO_RANK))
+    least, rank = _best(best, rank)
+    tl.store(out + columns, least.to(tl.float64), columns < count)
     tl.store(out + count + columns, rank.to(tl.float64), columns < count)
 
 
@@ -127,7 +146,7 @@ class FusedTriangle(DeviceTriangle):
 
     def _repays(self, merges: float) -> bool:
         count = len(self.positions.names)
-        return count < 20_000 or merges > count / 100
+        return count < 30_000 or merges > count / 200
 
     def merge(self, merges: Merges) -> None:
         if not self._repays(len(merges.low)):
@@ -137,31 +156,28 @@ class FusedTriangle(DeviceTriangle):
         unions = positions.unite(merges)
         kept = positions.compact()
         places, sides = np.searchsorted(kept, unions.places), np.stack([kept, kept])
-        numbers = np.zeros((5, len(kept)))
-        numbers[:3] = positions.height, positions.size, positions.height
+        numbers = np.zeros((5, len(kept)), f"f{self.values.element_size()}")
+        numbers[0], numbers[1], numbers[2] = positions.height, positions.size, positions.height
         sides[:, places] = unions.a, unions.b
         numbers[1:, places] = unions.size_a, unions.height_a, unions.size_b, unions.height_b
         new = self.values.new_empty(pair_count(len(kept)) + 1) if self._spare is None else self._spare
-        self._found = self._pass(old_count, new, list(sides), numbers)
+        self._found = self._pass(old_count, new, list(sides), beside(numbers, new))
         self.values, self._spare = new, self.values
 
-    def _pass(
-        self, old_count: int, new: Array, integers: list[np.ndarray], numbers: np.ndarray | None
-    ) -> Neighbours:
-        names, old, precision = self.positions.names, self.values, self.values.element_size()
-        count, tiles = len(names), triton.cdiv(len(names), TILE["SIDE"])
-        tile_best, tile_rank = (
-            old.new_empty((tiles + 1, count)),
-            old.new_empty((tiles + 1, count), dtype=torch.int32),
+    def _pass(self, old_count: int, new: Array, integers: list[np.ndarray], numbers: Array) -> Neighbours:
+        names, old, folds = self.positions.names, self.values, numbers is not None
+        count = len(names)
+        grid = (triton.cdiv(count, TILE["COLUMNS"]), triton.cdiv(count, TILE["ROWS"]))
+        shape = (grid[0] * TILE["COLUMNS"] // TILE["ROWS"] + 1, count)
+        partials = old.new_empty(shape), old.new_empty(shape, dtype=torch.int32)
+        table = beside(np.array([tie_ranks(names, self._ties), *integers], np.int32), old)
+        update = device_function(self._rule.update_program, old.element_size()) if folds else None
+        fold_tiles[grid](
+            old, new, table, numbers, *partials, old_count, count, UPDATE=update, FOLDS=folds, **TILE
         )
-        fold_tiles[tiles, tiles](
-            old, new, beside(np.array([tie_ranks(names, self._ties), *integers], np.int32), old),
-            old if numbers is None else beside(numbers.astype(f"f{precision}"), old),
-            tile_best, tile_rank, old_count, count,
-            UPDATE=None if numbers is None else device_function(self._rule.update_program, precision),
-            FOLDS=numbers is not None, enable_fp_fusion=False, **TILE,
-        )  # fmt: skip
         out = old.new_empty((2, count), dtype=torch.float64)
-        combine_tiles[(triton.cdiv(count, 32),)](tile_best, tile_rank, out, tiles + 1, count, SIDE=32)
+        combine_tiles[(triton.cdiv(count, _COMBINED.value),)](
+            *partials, out, count, **{**TILE, "num_warps": 4}
+        )
         distance, rank = to_host(out)
         return self._checked(names.copy(), rank.astype(np.int64), distance, False)
