@@ -1,8 +1,12 @@
 """Exact hierarchical clustering, on any array backend."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from agglom._api.clustering import cluster, cluster_distances, plan
 from agglom._api.distances import distances
 from agglom._api.divisive import divide, divide_distances
+from agglom._api.graph import cluster_graph
 from agglom._metrics.catalogue import metrics
 from agglom._metrics.gower import gower
 from agglom._metrics.interval import minkowski, power
@@ -15,6 +19,10 @@ from agglom._tree.suggestion import Suggestion
 from agglom._tree.table import Table
 from agglom._tree.tree import Tree
 
+if TYPE_CHECKING:
+    from agglom import hierarchy as hierarchy
+    from agglom._estimator import AgglomerativeClustering as AgglomerativeClustering
+
 __all__ = [
     "Plan",
     "Suggestion",
@@ -22,6 +30,7 @@ __all__ = [
     "Tree",
     "cluster",
     "cluster_distances",
+    "cluster_graph",
     "distances",
     "divide",
     "divide_distances",
@@ -37,3 +46,12 @@ __all__ = [
     "report",
     "seuclidean",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    # The drop-ins need SciPy and scikit-learn, so they load on first use, and `import *` leaves them out.
+    if name == "hierarchy":
+        return importlib.import_module("agglom.hierarchy")
+    if name == "AgglomerativeClustering":
+        return importlib.import_module("agglom._estimator").AgglomerativeClustering
+    raise AttributeError(f"module 'agglom' has no attribute {name!r}")

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from agglom._inputs.job import Job, Stored
 from agglom._metrics.points import Points
+from agglom._metrics.sparse import SparsePoints
 from agglom._metrics.tiles import pair_cost
 from agglom._nearest.triangle import buffer_length
 from agglom._rules.rule import Centres
@@ -24,6 +25,9 @@ _BYTES_PER_CASE = 200
 _FEWEST_POOL_ROWS, _SCRATCH_ROWS = 32, 32
 # Nanoseconds that a device spends on launches for any job, and its speed over one core.
 _DEVICE_OVERHEAD, _DEVICE_SPEED = 2e7, 500
+# Up to this many cases, SciPy's order of merges costs about what the fastest loop does.
+_SCIPY_ORDER_CASES = 100
+_BYTES_PER_NEIGHBOUR, _BYTES_PER_GRAPH_ENTRY = 64, 130
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,8 @@ class Plan:
     """How a job will run."""
 
     route: str
-    loop: str  # sequential, rounds, chain, spanning or greedy
-    search: str  # where nearest neighbours come from: a triangle, rows, descent, sweep or products
+    loop: str  # sequential, rounds, chain, spanning, greedy or graph
+    search: str  # for nearest clusters: triangle, rows, descent, sweep, products, neighbours or pairs
     dtype: str  # of the values that decide
     memory: int  # working bytes, where the merging happens
     on_device: bool = False
@@ -50,21 +54,35 @@ def is_textbook(n: int, route: str) -> bool:
 
 def _base_bytes(job: Job) -> int:
     """Bookkeeping, and a packed copy of the data."""
+    if isinstance(job.source, SparsePoints):
+        return job.n * _BYTES_PER_CASE + 32 * job.source.values.size
     width = job.source.values.shape[1] if isinstance(job.source, Points) else 0
     return job.n * (_BYTES_PER_CASE + 8 * width)
 
 
+def _measuring(job: Job) -> float:
+    source = job.source
+    return (
+        0
+        if isinstance(source, Stored)
+        else pair_cost(source)
+        if isinstance(source, Points)
+        else source.pair_cost
+    )
+
+
 def _sequential_plan(job: Job, cost: float = 0) -> Plan:
-    memory = _base_bytes(job) + pair_count(job.n) * job.precision
+    """Constraints add a byte of flags to each pair."""
+    memory = _base_bytes(job) + pair_count(job.n) * (job.precision + bool(job.constraints))
     return Plan("matrix", "sequential", "triangle", f"float{8 * job.precision}", memory, cost=cost)
 
 
 def _matrix_plans(job: Job) -> Iterator[Plan]:
     source, n, threads = job.source, job.n, job.workers.threads
     dtype, base, pairs, row = f"float{8 * job.precision}", _base_bytes(job), pair_count(n), n * job.precision
-    measuring = pair_cost(source) if isinstance(source, Points) else 0
+    measuring = _measuring(job)
     yield _sequential_plan(job, pairs * (measuring / threads + 10))
-    if not job.rule.reducible:
+    if job.constraints or not job.rule.reducible:
         return
     pool, scratch = _FEWEST_POOL_ROWS * row, _SCRATCH_ROWS * row
     yield Plan(
@@ -85,6 +103,14 @@ def _centres_refusal(job: Job) -> str | None:
     rule, source = job.rule, job.source
     if isinstance(source, Stored):
         return "it needs the cases themselves, not their distances"
+    if isinstance(source, SparsePoints):
+        return "the centres of sparse rows are dense"
+    if job.constraints and not job.constraints.only_neighbours:
+        return "cannot_link and apart need the matrix"
+    if job.constraints and source.metric.function:
+        return "with a connectivity, a metric that is a function needs the matrix"
+    if job.constraints and rule.over_pairs:
+        return None
     if rule.without_matrix is None:
         return f"{rule.name} linkage does not follow from the clusters' centres"
     if isinstance(rule.without_matrix, Centres) and not source.metric.squared_euclidean:
@@ -126,7 +152,20 @@ def _centres_plans(job: Job, on_device: bool) -> Iterator[Plan]:
         yield Plan("centres", loop, "sweep", "float64", memory + 120 * n, cost=6e6 + sweeping / threads)
 
 
+def _neighbours_plan(job: Job, edges: int) -> Plan:
+    """Without centres, each pair of cases is measured once, and not in tiles."""
+    points = job.source
+    assert isinstance(points, Points)
+    d = points.variables
+    memory, cost = job.n * (_BYTES_PER_CASE + 16 * d) + edges * _BYTES_PER_NEIGHBOUR, edges * (300 + 5 * d)
+    if isinstance(job.rule.without_matrix, Centres) and points.metric.squared_euclidean:
+        return Plan("centres", "graph", "neighbours", "float64", memory, cost=cost)
+    return Plan("centres", "graph", "pairs", "float64", memory, cost=cost + pair_count(job.n) * (3 + d))
+
+
 def _device_refusal(job: Job) -> str | None:
+    if job.constraints or isinstance(job.source, SparsePoints):
+        return "constraints and sparse rows are handled on the host"
     if not job.rule.reducible:
         return f"{job.rule.name} linkage is not reducible, so its merges come one at a time"
     if not job.rule.runs_on_arrays:
@@ -140,7 +179,7 @@ def _device_refusal(job: Job) -> str | None:
 
 def _device_plans(job: Job) -> Iterator[Plan]:
     spans, pairs = job.rule.without_matrix == "spanning", pair_count(job.n)
-    measuring = pair_cost(job.source) if isinstance(job.source, Points) else 0
+    measuring = _measuring(job)
     # A fused round writes its smaller triangle beside the old one; blocks and minima take the rest.
     memory = _base_bytes(job) + int(pairs * job.precision * (1.4 if spans else 2.2))
     cost = _DEVICE_OVERHEAD + pairs * (measuring + 8) / _DEVICE_SPEED
@@ -164,11 +203,18 @@ def _candidates(job: Job, route: str) -> list[Plan]:
     if route in ("auto", "matrix"):
         plans += _matrix_plans(job)
     if route in ("auto", "centres") and not refusals["centres"]:
-        plans += _centres_plans(job, on_device)
+        neighbours = job.constraints and job.constraints.neighbours
+        plans += (
+            [_neighbours_plan(job, len(neighbours.low))] if neighbours else _centres_plans(job, on_device)
+        )
     if (route == "device" or (route == "auto" and on_device)) and not refusals["device"]:
         plans += _device_plans(job)
     # Asking for a route on a device's array is asking for it there.
     return [plan for plan in plans if plan.on_device or route == "auto"] or plans
+
+
+def _host_room(needed: float, cap: float = math.inf) -> float:
+    return cap if needed < UNCHECKED_BYTES else min(cap, 0.9 * free_memory())
 
 
 def choose(job: Job, route: str, memory: float) -> Plan:
@@ -177,7 +223,7 @@ def choose(job: Job, route: str, memory: float) -> Plan:
     if job.n > MOST_CASES:
         raise ValueError(f"{job.n:,} cases are more than the limit of {MOST_CASES:,}")
     plans = sorted(_candidates(job, route), key=lambda plan: plan.cost)
-    host_room = memory if job.n**2 * 8 < UNCHECKED_BYTES else min(memory, 0.9 * free_memory())
+    host_room = _host_room(job.n**2 * 8, memory)
     device_room = (
         min(memory, free_memory_beside(job.source.values)) if is_cuda(job.source.values) else host_room
     )
@@ -186,6 +232,37 @@ def choose(job: Job, route: str, memory: float) -> Plan:
             return _with_pool(plan, job, host_room)
     least = min(plans, key=lambda plan: plan.memory)
     raise MemoryError(_shortage(job, least, device_room if least.on_device else host_room, memory, route))
+
+
+def starts_in_scipy_order(job: Job) -> bool:
+    """Whether a drop-in should not try the fastest loop first. Prim's is no slower than the textbook's."""
+    return job.n <= _SCIPY_ORDER_CASES or (job.textbook and job.rule.without_matrix == "spanning")
+
+
+def plan_in_scipy_order(job: Job, *, stores_distances: bool) -> Plan | None:
+    """None if the matrix does not fit. `stores_distances` says that a condensed copy is made first."""
+    rule, square, triangle = job.rule, 8 * job.n**2, 8 * pair_count(job.n)
+    loop = "spanning" if rule.without_matrix == "spanning" else "chain" if rule.reducible else "sequential"
+    base, matrix = _base_bytes(job) + stores_distances * triangle, square if rule.reducible else triangle
+    room = _host_room(base + matrix) - base
+    if matrix <= room:
+        return Plan("matrix", loop, "triangle", "float64", base + matrix)
+    # Where no route is faster than quadratic, rows made on demand lose little.
+    if loop == "chain" and _centres_refusal(job) and room >= 8 * job.n * (_FEWEST_POOL_ROWS + _SCRATCH_ROWS):
+        return Plan(
+            "matrix", loop, "rows", "float64", base + int(room), pool=int(room) - 8 * job.n * _SCRATCH_ROWS
+        )
+    return None
+
+
+def check_room_for_graph(n: int, entries: int, memory: float) -> None:
+    needed = n * _BYTES_PER_CASE + entries * _BYTES_PER_GRAPH_ENTRY
+    if needed > (room := _host_room(needed, memory)):
+        raise MemoryError(
+            f"a graph of {n:,} cases and {entries:,} entries needs {format_bytes(needed)} ({needed} bytes), "
+            f"but may use only {format_bytes(room)}; about {int(entries * room / needed):,} entries "
+            "would fit, and one triangle is enough"
+        )
 
 
 def _with_pool(plan: Plan, job: Job, host_room: float) -> Plan:

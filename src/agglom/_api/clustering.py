@@ -19,7 +19,7 @@ def cluster(
     missing: str = "raise",
     **common: Unpack[Common],
 ) -> Tree:
-    """Cluster the rows of `data`: an array of any backend, nested lists, or a data frame.
+    """Cluster the rows of `data`: an array of any backend, nested lists, a data frame or sparse rows.
 
     Args:
         method: A name from `linkages()`, in any letter case, or a rule such as `flexible(beta=-0.25)`.
@@ -29,6 +29,9 @@ def cluster(
         names: One name for each row. A data frame's index is the default.
         weights: One weight for each row. Whole numbers act like repeated rows, and zero leaves a row out.
         ties: `last` is SPSS's rule and `first` is R's.
+        connectivity: A square matrix, dense or sparse. Two clusters join only if it links two of their rows.
+        cannot_link: Pairs of rows, by position or name, that never share a cluster.
+        apart: An id for each row. Rows with equal ids never share a cluster.
         dtype: float32 or float64, for a stored matrix.
         device: Where to move the data, such as `cuda`.
         route: `auto`, `matrix`, `centres` or `device`.

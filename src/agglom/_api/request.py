@@ -5,12 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agglom._inputs.cases import check_cases, warn_if_distances
+from agglom._inputs.cases import Cases, check_cases, warn_if_distances
+from agglom._inputs.constraints import check_constraints
 from agglom._inputs.duplicates import first_equal_case
 from agglom._inputs.job import Job, Stored
+from agglom._inputs.numbers import is_sparse
 from agglom._inputs.options import Common, Options, check_options
 from agglom._inputs.precomputed import check_distances
 from agglom._inputs.roster import Roster
+from agglom._inputs.sparse import check_sparse_cases, prepare_sparse_points
 from agglom._merge.merges import Merges, concatenated, in_textbook_order, joined_in_tie_order, number_nodes
 from agglom._metrics.builder import direct_sums
 from agglom._metrics.catalogue import MetricLike, find_metric
@@ -23,6 +26,7 @@ from agglom._metrics.points import (
     times_power_of_two,
     unscaled_heights,
 )
+from agglom._metrics.sparse import SparsePoints
 from agglom._metrics.stored import Reading
 from agglom._plan import Plan, choose, is_textbook
 from agglom._routes.run import run
@@ -42,33 +46,22 @@ class Request(NamedTuple):
     takes_root: bool  # the rule works on the squares of the heights
     exponent: int  # the heights are the job's times 2 ** exponent
     description: dict[str, Any]  # the tree's fields that say how it was made
+    unpooled_job: Job
 
     def plan(self) -> Plan:
         return choose(self.job, self.options.route, self.options.memory)
 
     def tree(self, plan: Plan | None = None) -> Tree:
         plan = plan or self.plan()
-        merges, tied, _ = run(self.job, plan)
+        merges, tied, *_ = run(self.job, plan)
         if self.first_equal is not None:
             merges, tied = _with_equal_cases(merges, self.first_equal, self.job), None
         return self.assemble(merges, plan.route, tied)
 
     def assemble(self, merges: Merges, route: str, tied: np.ndarray | None = None) -> Tree:
-        roster, n = self.roster, len(self.roster.cases)
-        children, sizes = np.empty((n - 1, 2), np.int64), np.empty(n - 1, np.int64)
-        number_nodes(merges, np.empty(n, np.int64), children, sizes)
-        return Tree(
-            children,
-            self._heights(merges.height),
-            sizes,
-            roster.cases,
-            roster.rows,
-            roster.names,
-            roster.weights,
-            method=self.job.rule.name,
-            route=route,
-            tied=tied,
-            **self.description,
+        heights, method = self._heights(merges.height), self.job.rule.name
+        return assembled(
+            merges, heights, self.roster, method=method, route=route, tied=tied, **self.description
         )
 
     def _heights(self, working: np.ndarray) -> np.ndarray:
@@ -76,33 +69,47 @@ class Request(NamedTuple):
         return unscaled_heights(heights, self.exponent)
 
 
+def assembled(merges: Merges, heights: np.ndarray, roster: Roster, **description: Any) -> Tree:
+    n = len(roster.cases)
+    children, sizes = np.empty((n - 1, 2), np.int64), np.empty(n - 1, np.int64)
+    number_nodes(merges, np.empty(n, np.int64), children, sizes)
+    return Tree(
+        children, heights, sizes, roster.cases, roster.rows, roster.names, roster.weights, **description
+    )
+
+
 def request_for_cases(
-    data: Any, method: str | Rule, metric: MetricLike, standardize: str | None, missing: str, common: Common
+    data: Any,
+    method: str | Rule,
+    metric: MetricLike,
+    standardize: str | None,
+    missing: str,
+    common: Common,
+    *,
+    warns: bool = True,
 ) -> Request:
     rule, measure, options = find_rule(method), find_metric(metric), check_options(common)
-    working = _working_metric(rule, measure)
-    values, roster, precision = check_cases(
-        data,
-        standardize=standardize,
-        missing=missing,
-        names=common.get("names"),
-        weights=common.get("weights"),
-        keep_backend=options.route == "device",
-        metric=measure,
-    )
-    warn_if_distances(values)
-    n = len(roster.cases)
-    textbook = is_textbook(n, options.route)
-    values = moved_to(values, options.device)
-    precision = options.precision or (8 if textbook else precision)
-    points = prepare_points(
-        to_host(values) if textbook else values, working, precision, roster.describe, roster.weights
-    )
-    if points.exponent and not ignores_units(rule):
-        _refuse_if_shrunk(rule, points.exponent)
-        points = points._replace(
-            values=times_power_of_two(points.values, int(points.exponent / working.degree)), exponent=0
+    working, names, weights = _working_metric(rule, measure), common.get("names"), common.get("weights")
+    if is_sparse(data):
+        cases = check_sparse_cases(
+            data, standardize=standardize, missing=missing, names=names, weights=weights
         )
+    else:
+        cases = check_cases(
+            data,
+            standardize=standardize,
+            missing=missing,
+            names=names,
+            weights=weights,
+            keep_backend=options.route == "device",
+            metric=measure,
+        )
+        if warns:
+            warn_if_distances(cases.values)
+    roster, n = cases.roster, len(cases.roster.cases)
+    textbook = is_textbook(n, options.route)
+    precision = options.precision or (8 if textbook else cases.precision)
+    points = _prepared(cases, rule, working, precision, textbook, options.device)
     job = Job(
         points,
         n,
@@ -112,9 +119,10 @@ def request_for_cases(
         precision if points.fits_float32 else 8,
         textbook,
         options.workers,
+        check_constraints(common, roster),
     )
     _check_weights(job)
-    job, first_equal = (job, None) if textbook else _pool_equal_cases(job, points)
+    pooled, first_equal = _pool_equal_cases(job)
     takes_root = working is not measure
     description = {
         "metric": measure.name,
@@ -124,7 +132,39 @@ def request_for_cases(
         "similarity_maximum": measure.similarity_maximum,
     }
     return Request(
-        job, options, roster, first_equal, takes_root, points.exponent // (1 + takes_root), description
+        pooled,
+        options,
+        roster,
+        first_equal,
+        takes_root,
+        points.exponent // (1 + takes_root),
+        description,
+        job,
+    )
+
+
+def _prepared(
+    cases: Cases, rule: Rule, metric: Metric, precision: int, textbook: bool, device: Any
+) -> Points | SparsePoints:
+    values, roster = cases.values, cases.roster
+    if is_sparse(values):
+        if str(device) not in ("None", "cpu"):
+            raise ValueError(f"sparse rows are clustered on the host, not on the device {device!r}")
+        sparse = prepare_sparse_points(cases, metric)
+        if sparse.exponent and not ignores_units(rule):
+            raise ValueError(
+                f"the values are too large or small for the linkage rule {rule.name!r}; rescale them"
+            )
+        return sparse
+    values = moved_to(values, device)
+    points = prepare_points(
+        to_host(values) if textbook else values, metric, precision, roster.describe, roster.weights
+    )
+    if not points.exponent or ignores_units(rule):
+        return points
+    _refuse_if_shrunk(rule, points.exponent)
+    return points._replace(
+        values=times_power_of_two(points.values, int(points.exponent / metric.degree)), exponent=0
     )
 
 
@@ -149,9 +189,19 @@ def request_for_distances(distances: Any, method: str | Rule, squared: bool, com
         precision = 8
     reading = Reading(2.0**-exponent, 1.0 + takes_root)
     stored = Stored(moved_to(values, options.device), roster.rows, roster.cases, reading)
-    job = Job(stored, n, rule, roster.weights, options.ties, precision, textbook, options.workers)
+    job = Job(
+        stored,
+        n,
+        rule,
+        roster.weights,
+        options.ties,
+        precision,
+        textbook,
+        options.workers,
+        check_constraints(common, roster),
+    )
     _check_weights(job)
-    return Request(job, options, roster, None, takes_root, exponent, {"squared": bool(squared)})
+    return Request(job, options, roster, None, takes_root, exponent, {"squared": bool(squared)}, job)
 
 
 def _working_metric(rule: Rule, metric: Metric) -> Metric:
@@ -183,8 +233,11 @@ def _check_weights(job: Job) -> None:
         )
 
 
-def _pool_equal_cases(job: Job, points: Points) -> tuple[Job, np.ndarray | None]:
+def _pool_equal_cases(job: Job) -> tuple[Job, np.ndarray | None]:
     """Equal cases merge first, at height 0. Doing that here shrinks the job and removes its worst ties."""
+    points = job.source
+    if job.textbook or job.constraints or not isinstance(points, Points):
+        return job, None
     if not job.rule.pools_equal_cases or points.metric.function:
         return job, None
     if (first_equal := first_equal_case(points.values)) is None:

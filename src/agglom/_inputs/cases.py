@@ -92,7 +92,7 @@ def _without_missing(
     return values[complete], roster.keeping(kept)
 
 
-def warn_if_distances(values: Array) -> None:
+def warn_if_distances(values: Array, category: type[Warning] = UserWarning) -> None:
     n, xp = values.shape[0], namespace(values)
     if n < 2 or values.shape[1] != n or values[0, 0] != 0:
         return
@@ -102,5 +102,6 @@ def warn_if_distances(values: Array) -> None:
             warnings.warn(
                 "data is square and symmetric with a zero diagonal, like a distance matrix, and is being "
                 "clustered as observations. If it holds distances, call cluster_distances",
+                category,
                 stacklevel=4,
             )

@@ -4,7 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from agglom._inputs.constraints import Constraints
 from agglom._metrics.points import Points
+from agglom._metrics.sparse import SparsePoints
 from agglom._metrics.stored import Reading
 from agglom._rules.rule import Rule
 from agglom._runtime.arrays import Array
@@ -19,7 +21,7 @@ class Stored(NamedTuple):
 
 
 class Job(NamedTuple):
-    source: Points | Stored
+    source: Points | SparsePoints | Stored
     n: int
     rule: Rule
     weights: np.ndarray | None
@@ -27,6 +29,7 @@ class Job(NamedTuple):
     precision: int  # the bytes of a stored distance
     textbook: bool  # whether every operation must round as in the textbook's loop
     workers: Workers
+    constraints: Constraints | None = None
 
     @property
     def dtype(self) -> Any:

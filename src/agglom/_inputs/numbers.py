@@ -13,6 +13,10 @@ def is_frame(data: Any) -> bool:
     return hasattr(data, "columns") and hasattr(data, "to_numpy")
 
 
+def is_sparse(data: Any) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
+
+
 def is_missing(cell: Any) -> bool:
     return cell is None or type(cell).__name__ == "NAType" or (isinstance(cell, float) and cell != cell)
 
@@ -42,7 +46,7 @@ def as_floats(data: Any, what: str, *, keep_backend: bool = False) -> Array:
 def _host_floats(data: Any, what: str) -> np.ndarray:
     if is_frame(data):
         data = _frame_values(data, what)
-    elif "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data):
+    elif is_sparse(data):
         raise TypeError(f"{what} is a sparse matrix; pass a dense array")
     try:
         array = np.asarray(data)

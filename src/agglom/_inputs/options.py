@@ -19,6 +19,9 @@ class Common(TypedDict, total=False):
     names: Iterable[Any] | None
     weights: Any
     ties: str
+    connectivity: Any
+    cannot_link: Any
+    apart: Any
     dtype: Any
     device: Any
     route: str

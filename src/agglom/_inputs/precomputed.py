@@ -26,6 +26,22 @@ class Precomputed(NamedTuple):
     extremes: Extremes
 
 
+class Tolerances(NamedTuple):
+    lowest: float
+    diagonal: float
+    asymmetry: float
+
+
+def tolerances(values: Array, largest: float) -> Tolerances:
+    # 1 - cos of equal vectors is a few epsilons either side of zero, whatever the other distances are.
+    noise = 8 * float(namespace(values).finfo(values.dtype).eps) * max(largest, 1)
+    return Tolerances(
+        -max(noise, _NEGATIVE * min(largest, 1)),
+        max(noise, _DIAGONAL * largest),
+        max(noise, _ASYMMETRY[itemsize(values)] * largest),
+    )
+
+
 def check_distances(
     distances: Any,
     workers: Workers,
@@ -38,17 +54,15 @@ def check_distances(
     n = _case_count(tuple(values.shape))
     roster = call_roster(n, distances, names, weights)
     found = extremes(values, workers) if values.shape[0] else Extremes(0.0, math.inf, 0.0, False, True)
-    # 1 - cos of equal vectors is a few epsilons either side of zero, whatever the other distances are.
-    noise = 8 * float(namespace(values).finfo(values.dtype).eps) * max(found.largest, 1)
-    negative = -max(noise, _NEGATIVE * min(found.largest, 1))
+    allowed = tolerances(values, found.largest)
     if found.has_nan:
         raise ValueError(f"the distance {_first_place(values, n, lambda block: block != block)} is NaN")
-    if found.lowest < negative:
-        place = _first_place(values, n, lambda block: block < negative)
+    if found.lowest < allowed.lowest:
+        place = _first_place(values, n, lambda block: block < allowed.lowest)
         raise ValueError(f"the distance {place} is negative; the lowest is {found.lowest:g}")
     if values.ndim == 2:
-        _check_diagonal(values, max(noise, _DIAGONAL * found.largest))
-        _check_symmetry(values, max(noise, _ASYMMETRY[itemsize(values)] * found.largest), workers)
+        _check_diagonal(values, allowed.diagonal)
+        _check_symmetry(values, allowed.asymmetry, workers)
     return Precomputed(values, roster, found)
 
 

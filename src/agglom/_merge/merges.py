@@ -24,6 +24,9 @@ class Merges(NamedTuple):
         one, other = names[self.low], names[self.high]
         return Merges(np.minimum(one, other), np.maximum(one, other), self.height)
 
+    def first(self, count: int) -> "Merges":
+        return Merges(self.low[:count], self.high[:count], self.height[:count])
+
 
 def empty_merges(count: int) -> Merges:
     return Merges(np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count))
@@ -55,12 +58,12 @@ def joined_in_tie_order(names: np.ndarray, groups: np.ndarray, height: float, ti
     )
 
 
-def completed(merges: Merges, n: int, ties: Ties) -> Merges:
-    """Join whatever a loop left apart, at infinity."""
+def completed(merges: Merges, n: int, ties: Ties, height: float = np.inf) -> Merges:
+    """Join whatever a loop left apart."""
     if len(merges.low) == n - 1:
         return merges
     apart = np.setdiff1d(np.arange(n), merges.high, assume_unique=True)
-    return concatenated(merges, joined_in_tie_order(apart, np.zeros_like(apart), np.inf, ties))
+    return concatenated(merges, joined_in_tie_order(apart, np.zeros_like(apart), height, ties))
 
 
 @kernel
@@ -76,8 +79,8 @@ def _sort_keys(merges: Merges, last: bool, latest: np.ndarray, height: np.ndarra
         latest[low] = merge
 
 
-def in_textbook_order(merges: Merges, n: int, ties: Ties | None) -> Merges:
-    """Sort the merges of a reducible rule, found in any valid order. Without `ties`, that order breaks them."""
+def in_textbook_order(merges: Merges, n: int, ties: Ties) -> Merges:
+    """Sort the merges of a reducible rule, found in any valid order."""
     height, order = np.empty(len(merges.low)), np.empty(len(merges.low), np.int64)
     _sort_keys(merges, ties == "last", np.full(n, -1), height, order)
     stages = np.argsort(height)
@@ -87,7 +90,7 @@ def in_textbook_order(merges: Merges, n: int, ties: Ties | None) -> Merges:
     if equals_next.any():
         tied = np.flatnonzero(np.append(equals_next, False) | np.append(False, equals_next))
         among = stages[tied]
-        stages[tied] = among[np.lexsort((among, order[among] if ties else among, height[tied]))]
+        stages[tied] = among[np.lexsort((among, order[among], height[tied]))]
     return Merges(merges.low[stages], merges.high[stages], height)
 
 

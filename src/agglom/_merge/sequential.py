@@ -17,7 +17,7 @@ from agglom._runtime.compile import inlined, kernel
 from agglom._runtime.lanes import prefetch
 from agglom._runtime.workers import LONGEST_TASK, Workers
 
-_PREFETCH_AHEAD = 24
+PREFETCH_AHEAD = 24
 
 
 class State(NamedTuple):
@@ -43,8 +43,18 @@ def empty_state(matrix: np.ndarray, size: np.ndarray) -> State:
 
 
 @inlined
-def _row_start(row: int) -> int:
+def row_start(row: int) -> int:
     return (row * (row - 1)) >> 1
+
+
+@inlined
+def drop_from_live(live: np.ndarray, name: int, count: int) -> None:
+    """Take a name out of the live ones, which leaves `count`."""
+    position = count
+    while live[position] != name:
+        position -= 1
+    for later in range(position, count):
+        live[np.uint64(later)] = live[np.uint64(later + 1)]
 
 
 @kernel
@@ -59,7 +69,7 @@ def scan_rows(state: State, last: bool, start: int, stop: int) -> bool:
     """Find these rows' nearest columns, before the first merge. False if a distance is NaN."""
     valid = True
     for row in range(start, stop):
-        distance, column = nearest_in_row(state.matrix, _row_start(row), row, state.closed, state.rank)
+        distance, column = nearest_in_row(state.matrix, row_start(row), row, state.closed, state.rank)
         state.neighbour[row], state.queue.distance[row] = column, distance
         state.queue.order[row] = pair_order(column, row, last) if row else np.iinfo(np.int64).max
         valid &= distance > -np.inf
@@ -71,9 +81,9 @@ def _closest_pair(state: State, last: bool) -> tuple[int, int]:
     while True:
         row = front(state.queue)
         column = state.neighbour[row]
-        if not state.closed[column] and state.matrix[_row_start(row) + column] == state.queue.distance[row]:
+        if not state.closed[column] and state.matrix[row_start(row) + column] == state.queue.distance[row]:
             return column, row
-        distance, column = nearest_in_row(state.matrix, _row_start(row), row, state.closed, state.rank)
+        distance, column = nearest_in_row(state.matrix, row_start(row), row, state.closed, state.rank)
         state.neighbour[row] = column
         rekey(state.queue, row, distance, pair_order(column, row, last))
 
@@ -85,22 +95,22 @@ def _update(
     """Write the union's distances over a's. Tell whether they are all numbers, and whether b had a rival."""
     matrix, live, queue = state.matrix, state.live, state.queue
     first, second = Cluster(state.size[a], state.height[a]), Cluster(state.size[b], state.height[b])
-    row_a, row_b = _row_start(a), _row_start(b)
+    row_a, row_b = row_start(a), row_start(b)
     valid, tied = True, False
     for position in range(count):
         c = live[position]
         if c == a:
             continue
         # Walking down a column misses the cache at every step.
-        ahead = _row_start(live[np.uint64(min(position + _PREFETCH_AHEAD, count - 1))])
+        ahead = row_start(live[np.uint64(min(position + PREFETCH_AHEAD, count - 1))])
         if c > a:
             prefetch(matrix, ahead + a)
         if c > b:
             prefetch(matrix, ahead + b)
         own = np.uint64(c)
-        at_a = np.uint64(row_a + c if c < a else _row_start(c) + a)
+        at_a = np.uint64(row_a + c if c < a else row_start(c) + a)
         d_ac = np.float64(matrix[at_a])
-        d_bc = np.float64(matrix[np.uint64(row_b + c if c < b else _row_start(c) + b)])
+        d_bc = np.float64(matrix[np.uint64(row_b + c if c < b else row_start(c) + b)])
         matrix[at_a] = rule.update(
             d_ac, d_bc, d_ab, first, second, Cluster(state.size[own], state.height[own])
         )
@@ -127,11 +137,7 @@ def merge_stages(rule: Any, state: State, last: bool, start: int, stop: int) -> 
         count = len(state.size) - stage - 1
         state.closed[b] = 1
         remove(state.queue, b)
-        position = count
-        while state.live[position] != b:
-            position -= 1
-        for later in range(position, count):
-            state.live[np.uint64(later)] = state.live[np.uint64(later + 1)]
+        drop_from_live(state.live, b, count)
 
         # Once the closest pair is infinitely far apart, so is every other, and no rule is called.
         valid, state.tied[stage] = (
@@ -142,7 +148,7 @@ def merge_stages(rule: Any, state: State, last: bool, start: int, stop: int) -> 
         state.size[a] += state.size[b]
         state.height[a] = d_ab
         if a:
-            distance, column = nearest_in_row(state.matrix, _row_start(a), a, state.closed, state.rank)
+            distance, column = nearest_in_row(state.matrix, row_start(a), a, state.closed, state.rank)
             state.neighbour[a] = column
             rekey(state.queue, a, distance, pair_order(column, a, last))
     return True

@@ -81,8 +81,15 @@ def _name_by_lowest_case(edges: Merges, parent: np.ndarray) -> None:
         edges.low[stage], edges.high[stage] = _unite(parent, edges.low[stage], edges.high[stage])
 
 
+def merges_along(links: Merges, n: int) -> Merges:
+    """The merges between named clusters, from links that give each side by any of its cases."""
+    merges = Merges(links.low.astype(np.int64), links.high.astype(np.int64), links.height)
+    _name_by_lowest_case(merges, np.arange(n))
+    return merges
+
+
 def merge_by_spanning(components: Components, n: int, workers: Workers) -> Merges:
-    """Returns the finite merges, by height."""
+    """Returns the tree's finite edges, by height, for `merges_along`."""
     component, nearest, distance = np.arange(n), np.full(n, -1), np.zeros(n)
     reach, source = np.full(n, np.inf), np.empty(n, np.int64)
     edges, count = empty_merges(n - 1), 0
@@ -104,6 +111,4 @@ def merge_by_spanning(components: Components, n: int, workers: Workers) -> Merge
         if count == before:
             break
     found_order = np.argsort(edges.height[:count])
-    merges = Merges(*(column[found_order] for column in edges))
-    _name_by_lowest_case(merges, np.arange(n))
-    return merges
+    return Merges(*(column[found_order] for column in edges))

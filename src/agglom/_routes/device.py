@@ -48,6 +48,7 @@ def _triangle(job: Job) -> Array:
     """The working distances, after one spare entry."""
     source, like = job.source, job.source.values
     values = empty((pair_count(job.n) + 1,), like, float_type(like, job.precision))
+    assert isinstance(source, Points | Stored)
     blocks = StoredBlocks(*source, job.precision) if isinstance(source, Stored) else blocks_of(source)
 
     def weighted(rows: slice, columns: slice) -> Array:

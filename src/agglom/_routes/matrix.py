@@ -12,10 +12,11 @@ from agglom._merge.rounds import merge_in_rounds
 from agglom._merge.rows import weigh_rows
 from agglom._merge.sequential import merge_sequentially
 from agglom._merge.spanning import merge_by_spanning
+from agglom._metrics.sparse import SparsePoints, SparseRows
 from agglom._metrics.stored import StoredRows, Triangle, triangle_of
 from agglom._metrics.tiles import Tiles
-from agglom._nearest.triangle import TriangleClusters, TriangleComponents, buffer_length
 from agglom._nearest.positions import Positions
+from agglom._nearest.triangle import TriangleClusters, TriangleComponents, buffer_length
 from agglom._runtime.arrays import read_only, to_host
 from agglom._runtime.layouts import Layout, RowSource, lower_triangle, pair_count, rectangle, upper_triangle
 
@@ -24,10 +25,12 @@ def row_source(job: Job) -> RowSource:
     source = job.source
     if isinstance(source, Stored):
         return StoredRows(triangle_of(to_host(source.values), source.rows, source.reading), source.cases)
+    if isinstance(source, SparsePoints):
+        return SparseRows(source)
     return Tiles(source._replace(values=to_host(source.values)), textbook=job.textbook)
 
 
-def _fill(
+def fill_rows(
     job: Job, source: RowSource, layout: Layout, out: np.ndarray, first_row: int = 0, stage: str = ""
 ) -> None:
     source.fill(layout, out, job.workers, first_row, stage)
@@ -45,13 +48,18 @@ def _upper_triangle(job: Job, length: int) -> tuple[Triangle, np.ndarray | None]
         return source.triangle, None
     layout, buffer = upper_triangle(job.n), np.empty(length, job.dtype)
     values = buffer[: pair_count(job.n)]
-    _fill(job, source, layout, values, stage="distances")
+    fill_rows(job, source, layout, values, stage="distances")
     return Triangle(read_only(values), layout.offset), buffer
 
 
-def sequential(job: Job, source: RowSource | None = None) -> tuple[Merges, np.ndarray]:
+def filled_triangle(job: Job, source: RowSource, layout: Layout) -> np.ndarray:
     matrix = np.empty(pair_count(job.n), job.dtype)
-    _fill(job, source or row_source(job), lower_triangle(job.n), matrix, stage="distances")
+    fill_rows(job, source, layout, matrix, stage="distances")
+    return matrix
+
+
+def sequential(job: Job, source: RowSource | None = None) -> tuple[Merges, np.ndarray]:
+    matrix = filled_triangle(job, source or row_source(job), lower_triangle(job.n))
     return merge_sequentially(job.rule, matrix, job.sizes, job.ties, job.workers)
 
 
@@ -79,7 +87,7 @@ def finish_by_chain(job: Job, rows: RowSource, positions: Positions, pool_bytes:
 def chain(job: Job, pool_bytes: int) -> tuple[Merges, bool]:
     source, layout = row_source(job), rectangle(1, job.n)
     merges = _run_chain(
-        job, lambda row, out: _fill(job, source, layout, out, row), Positions(job.sizes), pool_bytes
+        job, lambda row, out: fill_rows(job, source, layout, out, row), Positions(job.sizes), pool_bytes
     )
     return in_textbook_order(merges, job.n, job.ties), True
 

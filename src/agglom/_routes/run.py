@@ -6,9 +6,11 @@ import numpy as np
 
 from agglom._inputs.job import Job
 from agglom._merge.merges import Merges, completed, empty_merges
+from agglom._merge.spanning import merges_along
 from agglom._metrics.points import Points
 from agglom._plan import Plan
 from agglom._routes import centres, device, matrix
+from agglom._routes.constrained import merge_constrained
 from agglom._runtime.arrays import computes_in_place
 from agglom._runtime.devices import working_beside
 
@@ -17,12 +19,15 @@ class Outcome(NamedTuple):
     merges: Merges  # all of them, in stage order
     tied: np.ndarray | None  # the stages at which a side had an equally close rival, if the loop records them
     saw_tie: bool  # False only if no cluster that was searched for had two equally near neighbours
+    links: Merges | None = None  # from a spanning tree: a case on either side of each finite stage
 
 
 def run(job: Job, plan: Plan) -> Outcome:
     if job.n == 1:
         return Outcome(empty_merges(0), None, False)
     with working_beside(job.source.values):
+        if job.constraints:
+            return Outcome(completed(merge_constrained(job, plan.search), job.n, job.ties), None, True)
         if plan.loop == "sequential":
             merges, tied = matrix.sequential(job, _downloaded_rows(job))
             return Outcome(merges, tied, bool(tied.any()))
@@ -30,6 +35,8 @@ def run(job: Job, plan: Plan) -> Outcome:
             merges, saw_tie = centres.merge_centres(job, plan.loop, plan.search)
         else:
             merges, saw_tie = getattr(device if plan.route == "device" else matrix, plan.loop)(job, plan.pool)
+    if plan.loop == "spanning":
+        return Outcome(completed(merges_along(merges, job.n), job.n, job.ties), None, saw_tie, merges)
     return Outcome(completed(merges, job.n, job.ties), None, saw_tie)
 
 

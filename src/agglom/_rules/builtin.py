@@ -9,17 +9,17 @@ from agglom._rules.rule import Centres, Cluster, Rule
 _named = functools.partial(register, pools_equal_cases=True)
 
 
-@_named("single", reducible=True, without_matrix="spanning")
+@_named("single", reducible=True, without_matrix="spanning", over_pairs=True)
 def single(d_ac: float, d_bc: float, d_ab: float, a: Cluster, b: Cluster, c: Cluster) -> float:
     return min(d_ac, d_bc)
 
 
-@_named("complete", reducible=True)
+@_named("complete", reducible=True, over_pairs=True)
 def complete(d_ac: float, d_bc: float, d_ab: float, a: Cluster, b: Cluster, c: Cluster) -> float:
     return max(d_ac, d_bc)
 
 
-@_named("average", reducible=True, without_matrix=Centres(adds_spread=True))
+@_named("average", reducible=True, without_matrix=Centres(adds_spread=True), over_pairs=True)
 def average(d_ac: float, d_bc: float, d_ab: float, a: Cluster, b: Cluster, c: Cluster) -> float:
     return (a.size * d_ac + b.size * d_bc) / (a.size + b.size)
 

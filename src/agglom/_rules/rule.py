@@ -46,6 +46,7 @@ class Rule:
     start: Start | None = None
     without_matrix: Centres | Literal["spanning"] | None = None
     pools_equal_cases: bool = False  # equal cases behave as one case with their total weight
+    over_pairs: bool = False  # a distance depends only on those between the two clusters' cases, in any order
 
     def __repr__(self) -> str:
         return f"<linkage rule {self.name!r}>"

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from agglom._tree.arguments import one_of, whole_number
+from agglom._tree.optimal_order import optimal_swaps
 from agglom._tree.walks import first_leaves, leaf_order, node_starts, totals_below
 
 if TYPE_CHECKING:
     from agglom._tree.tree import Tree
 
 
-def _swapped(children: np.ndarray, which: np.ndarray) -> np.ndarray:
+def swapped_sides(children: np.ndarray, which: np.ndarray) -> np.ndarray:
     swapped = np.where(which[:, None], children[:, ::-1], children)
     swapped.setflags(write=False)  # like a tree's own, so that no kernel is compiled twice
     return swapped
@@ -25,14 +26,14 @@ def _spss_children(tree: Tree) -> np.ndarray:
     older, newer = tree.children.T
     holds_first_stage = totals_below(tree.children, 0, np.arange(tree.n - 1) == 0) > 0
     swapped = holds_first_stage[newer] | ((older < tree.n) & (newer >= tree.n))
-    return _swapped(tree.children, swapped)
+    return swapped_sides(tree.children, swapped)
 
 
 def _children_giving(tree: Tree, rows: np.ndarray) -> np.ndarray:
     if rows.shape != (tree.n,) or not np.array_equal(np.sort(rows), tree.cases):
         raise ValueError("order must be 'scipy', 'spss', or each of the tree's input rows once")
     places = np.argsort(rows)[first_leaves(tree.children)][tree.children]
-    children = _swapped(tree.children, places[:, 0] > places[:, 1])
+    children = swapped_sides(tree.children, places[:, 0] > places[:, 1])
     if not np.array_equal(tree.cases[leaf_order(node_starts(children, tree.sizes))], rows):
         raise ValueError("this order cannot be drawn, since it parts the cases of a cluster")
     return children
@@ -46,14 +47,32 @@ def ordered_children(tree: Tree, order: str | ArrayLike) -> np.ndarray:
     return _spss_children(tree) if order == "spss" else tree.children
 
 
-def leaves(tree: Tree, order: str = "scipy") -> np.ndarray:
+def leaves(tree: Tree, order: str = "scipy", data: Any = None, *, metric: Any = None) -> np.ndarray:
     """The input rows in the order of a dendrogram: SciPy's, or with `order="spss"` SPSS's.
 
+    `order="optimal"` gives the least total distance between neighbours. It needs `data`, and `metric` where
+    `scores` does, and takes cubic time. Pass the result to `plot` as its `order`.
+
     >>> import agglom
-    >>> agglom.cluster([[0], [9], [1]]).leaves()
+    >>> data = [[0], [9], [1]]
+    >>> agglom.cluster(data).leaves()
     array([1, 0, 2])
+    >>> agglom.cluster(data).leaves("optimal", data)
+    array([1, 2, 0])
     """
-    return tree.cases[leaf_order(node_starts(ordered_children(tree, order), tree.sizes))]
+    if isinstance(order, str):
+        one_of("order", order, ("scipy", "spss", "optimal"))
+    if isinstance(order, str) and order == "optimal":
+        if data is None:
+            raise ValueError(
+                "the optimal order needs data: the cases or distances that the tree was built from"
+            )
+        children = swapped_sides(tree.children, optimal_swaps(tree, data, metric))
+    elif data is not None or metric is not None:
+        raise ValueError("data and metric apply only to order='optimal'")
+    else:
+        children = ordered_children(tree, order)
+    return tree.cases[leaf_order(node_starts(children, tree.sizes))]
 
 
 def members(tree: Tree, stage: int) -> np.ndarray:

@@ -1,0 +1,196 @@
+"""Flat clusters from a linkage matrix, with SciPy's label numbers."""
+
+from typing import Any
+
+import numpy as np
+
+from agglom._api.scipy_order import condensed_as_scipy
+from agglom._rules.registry import find_rule
+from agglom._runtime.arrays import read_only
+from agglom._runtime.compile import inlined, kernel
+from agglom._runtime.devices import ensure_room
+from agglom._runtime.workers import Workers
+from agglom._tree.arguments import cut_height, one_of
+from agglom._tree.cuts import labels_keeping
+from agglom._tree.tree import Tree
+from agglom._tree.walks import first_leaves, peak_heights
+from agglom.hierarchy._linkage import linkage
+from agglom.hierarchy._matrix import host_doubles, read_linkage
+from agglom.hierarchy._statistics import inconsistency
+
+_CRITERIA = ("inconsistent", "distance", "maxclust", "monocrit", "maxclust_monocrit")
+
+
+@inlined
+def _level_for(criterion: np.ndarray, made_at: np.ndarray, most: int) -> float:
+    """The lowest value of the criterion that leaves at most this many clusters, by SciPy's bisection."""
+    n = len(criterion) + 1
+    too_low, enough = -1, n - 1
+    while enough - too_low > 1:
+        middle = (too_low + enough) >> 1
+        level, made = criterion[middle], 0
+        for merge in range(n - 1):
+            made += made_at[merge] <= level
+        too_low, enough = (middle, enough) if n - made > most else (too_low, middle)
+    return criterion[enough] if enough < n - 1 else np.inf
+
+
+@kernel
+def _label(
+    children: np.ndarray,
+    criterion: np.ndarray,
+    level: float,
+    most: int,
+    made_at: np.ndarray,
+    numbers: np.ndarray,
+) -> None:
+    """Cut at `level`, or else into at most `most` clusters. `numbers` ends with each node's first label."""
+    n = len(children) + 1
+    # A merge is made as soon as any merge that holds it is.
+    made_at[n - 2] = criterion[n - 2]
+    for merge in range(n - 2, -1, -1):
+        for child in (children[merge, 0] - n, children[merge, 1] - n):
+            if child >= 0:
+                made_at[child] = np.fmin(criterion[child], made_at[merge])
+    if most:
+        level = _level_for(criterion, made_at, most)
+    # Going up, `numbers` counts the clusters under each node.
+    for merge in range(n - 1):
+        if not made_at[merge] <= level:
+            numbers[n + merge] = numbers[children[merge, 0]] + numbers[children[merge, 1]]
+    numbers[2 * n - 2] = 1
+    for merge in range(n - 2, -1, -1):
+        first, second = children[merge, 0], children[merge, 1]
+        # SciPy numbers the clusters under a merge before a lone observation beside it.
+        if first < n <= second:
+            first, second = second, first
+        numbers[second] = numbers[n + merge] + (0 if made_at[merge] <= level else numbers[first])
+        numbers[first] = numbers[n + merge]
+
+
+def _per_merge(values: Any, what: str, shape: tuple[int, ...]) -> np.ndarray:
+    array = None if values is None else host_doubles(values, what)
+    if array is None or array.shape != shape:
+        found = "None" if array is None else array.shape
+        raise ValueError(f"{what} must have shape {shape}, with an entry for each merge, not {found}")
+    return array
+
+
+def _criterion_values(tree: Tree, criterion: str, depth: int, R: Any, monocrit: Any) -> np.ndarray:
+    if criterion.endswith("monocrit"):
+        return np.ascontiguousarray(_per_merge(monocrit, "monocrit", (tree.n - 1,)))
+    if criterion != "inconsistent":
+        return peak_heights(tree.children, tree.heights)
+    statistics = inconsistency(tree, depth) if R is None else _per_merge(R, "R", (tree.n - 1, 4))
+    return peak_heights(tree.children, statistics[:, 3])
+
+
+def fcluster(
+    Z: Any, t: float, criterion: str = "inconsistent", depth: int = 2, R: Any = None, monocrit: Any = None
+) -> np.ndarray:
+    """Label each observation with its cluster, counted from 1.
+
+    `distance`, `inconsistent` and `monocrit` keep a cluster when its value is at most `t`. `maxclust` and
+    `maxclust_monocrit` cut at the lowest level that leaves at most `t` clusters, and so give fewer where
+    heights tie; `cut_tree` gives an exact number.
+
+    >>> fcluster(linkage([[0], [1], [5]]), 2, "maxclust")
+    array([1, 1, 2], dtype=int32)
+    """
+    tree = read_linkage(Z, one_case=True)
+    one_of("criterion", criterion, _CRITERIA)
+    n, level, most = tree.n, cut_height(float(t)), 0
+    if criterion.startswith("maxclust"):
+        if level < 1:
+            raise ValueError(f"t is the most clusters to form, so it must be at least 1, not {t!r}")
+        most = int(min(level, n))
+    values = _criterion_values(tree, criterion, depth, R, monocrit)
+    if n in (1, most):
+        return np.arange(1, n + 1, dtype=np.int32)
+    numbers = np.ones(2 * n - 1, np.int32)
+    _label(tree.children, read_only(values), level, most, np.empty(n - 1), numbers)
+    return numbers[:n].copy()
+
+
+def fclusterdata(
+    X: Any,
+    t: float,
+    criterion: str = "inconsistent",
+    metric: Any = "euclidean",
+    depth: int = 2,
+    method: str = "single",
+    R: Any = None,
+) -> np.ndarray:
+    """`fcluster` of the `linkage` of the observations `X`.
+
+    >>> fclusterdata([[0], [1], [5]], 2, "distance")
+    array([1, 1, 2], dtype=int32)
+    """
+    if np.ndim(X) != 2:
+        raise TypeError(f"X must be 2-D, observations by variables, not {np.ndim(X)}-D")
+    # Unlike its `linkage`, SciPy's `fclusterdata` runs Ward's formula on any metric's distances.
+    if metric != "euclidean" and find_rule(method).squared:
+        X = condensed_as_scipy(X, metric)
+    return fcluster(linkage(X, method, metric), t, criterion, depth, R)
+
+
+@kernel
+def _make_merges(lows: np.ndarray, highs: np.ndarray, labels: np.ndarray, out: np.ndarray) -> None:
+    """`lows` and `highs` hold a case from each side of some merges. Labels count in order of first case."""
+    for merge in range(len(lows)):
+        low, high, after = labels[lows[merge]], labels[highs[merge]], out[merge]
+        for case in range(len(labels)):
+            label = labels[case]
+            after[case] = low if label == high else label - (label > high)
+        labels = after
+
+
+def _all_cuts(tree: Tree, order: np.ndarray, rank: np.ndarray, out: np.ndarray) -> None:
+    sides = first_leaves(tree.children)[tree.children[order]]
+    lows, highs, workers = sides.min(axis=1), sides.max(axis=1), Workers()
+
+    def task(thread: int, start: int, stop: int) -> None:
+        out[start] = labels_keeping(tree, rank < start)
+        _make_merges(lows[start : stop - 1], highs[start : stop - 1], out[start], out[start + 1 :])
+
+    workers.run(task, workers.split(tree.n, tree.n))
+
+
+def _merges_made(tree: Tree, n_clusters: Any, height: Any) -> np.ndarray:
+    if n_clusters is None:
+        levels = host_doubles(height, "height").ravel()
+        if np.isnan(levels).any():
+            raise ValueError("height is NaN")
+        return np.searchsorted(np.sort(tree.peak_heights), levels)
+    if height is not None:
+        raise ValueError("give n_clusters or height, not both")
+    counts = host_doubles(n_clusters, "n_clusters").ravel()
+    if (wrong := counts[~((counts >= 1) & (counts <= tree.n) & (counts == np.floor(counts)))]).size:
+        raise ValueError(f"n_clusters must be whole numbers from 1 to {tree.n}, not {wrong[0]:g}")
+    return tree.n - counts.astype(np.int64)
+
+
+def cut_tree(Z: Any, n_clusters: Any = None, height: Any = None) -> np.ndarray:
+    """A column of labels, counted from 0, for each number of clusters or height, or else for every stage.
+
+    `n_clusters` gives exactly that many, whatever the ties and inversions. `height` keeps a cluster when
+    every merge inside it is lower.
+
+    >>> cut_tree(linkage([[0], [1], [5]]), [2, 3]).T
+    array([[0, 0, 1],
+           [0, 1, 2]])
+    """
+    tree = read_linkage(Z, one_case=True)
+    # This is the order of the rows, unless the caller has rewritten the heights.
+    order = np.argsort(tree.peak_heights, kind="stable")
+    rank = np.argsort(order)
+    made = None if n_clusters is None and height is None else _merges_made(tree, n_clusters, height)
+    columns = tree.n if made is None else len(made)
+    ensure_room(8 * columns * tree.n, order, f"{columns:,} cuts")
+    out = np.empty((columns, tree.n), np.int64)
+    if made is None:
+        _all_cuts(tree, order, rank, out)
+    else:
+        for column, count in zip(out, made, strict=True):
+            column[:] = labels_keeping(tree, rank < count)
+    return out.T
