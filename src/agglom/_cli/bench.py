@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from agglom._cli import output
+from agglom._cli.source import given
 from agglom._files.cases import read_cases
 from agglom._files.reading import Reading
 from agglom._runtime.extras import require
@@ -87,22 +88,16 @@ def _read(path: str) -> np.ndarray:
     return cases
 
 
-def _given(arguments: argparse.Namespace, *options: str) -> dict[str, Any]:
-    return {
-        option: getattr(arguments, option) for option in options if getattr(arguments, option) is not None
-    }
-
-
 def _chosen_suite(arguments: argparse.Namespace) -> tuple["Suite", dict[str, np.ndarray]]:
     from agglom._bench.suite import Choices, load_suite
 
-    supplied = {kind: _read(path) for kind, path in _given(arguments, "file", "embeddings").items()}
-    axes = _given(arguments, *_AXES)
+    supplied = {kind: _read(path) for kind, path in given(arguments, ("file", "embeddings")).items()}
+    axes = given(arguments, _AXES)
     if arguments.file:
         if "data" in axes or "d" in axes:
             raise ValueError("--data and --variables do not apply to a --file")
         axes = {"data": ["file"], "n": [len(supplied["file"])]} | axes
-    effort = _given(arguments, "repeats", "limit")
+    effort = given(arguments, ("repeats", "limit"))
     choices = Choices(arguments.rows, axes, arguments.backends, arguments.peers, effort, supplied)
     return load_suite(arguments.suite, choices), supplied
 
@@ -143,10 +138,10 @@ def run(arguments: argparse.Namespace) -> int:
         return 0
     inputs = [arguments.file, arguments.embeddings, arguments.suite, *arguments.load]
     output.check_destinations([arguments.json, arguments.plot, arguments.headline], inputs)
-    pictures = _given(arguments, "plot", "headline")
+    pictures = given(arguments, ("plot", "headline"))
     for path in pictures.values():
         charts.check_can_draw(path)
-    if arguments.load and (not pictures or _given(arguments, *_TIMING_OPTIONS)):
+    if arguments.load and (not pictures or given(arguments, _TIMING_OPTIONS)):
         raise ValueError("--load only draws: give it --plot or --headline, and at most --rows besides")
     records = [charts.load_record(path, arguments.rows) for path in arguments.load] or [_time(arguments)]
     if arguments.plot:
