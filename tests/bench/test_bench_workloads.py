@@ -55,6 +55,9 @@ def prepared(name, cell, given, closing=None):
             for work in ("fcluster", "cut_tree", "cophenet", "dendrogram", "maxdists")
         ),
         ("scipy", {"work": "optimal_leaf_ordering"}),
+        ("hierarchy", {"work": "cophenet"}),
+        ("numpy", {"work": "graph", "method": "average"}),
+        ("numpy", {"work": "divide"}),
     ],
     ids=str,
 )

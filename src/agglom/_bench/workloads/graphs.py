@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+import agglom
 from agglom._bench.cell import Cell
 from agglom._bench.checks.graph import check_connected_ward, check_graph_tree
 from agglom._bench.data import Supplied, make_cases, photographs
@@ -63,9 +64,9 @@ def _nearest_neighbour_graph(cell: Cell, supplied: Supplied) -> Any:
 
 
 def _cluster_graph(entry: Entry) -> Call:
-    cell, cluster_graph = entry.cell, import_module("agglom").cluster_graph
+    cell = entry.cell
     need(cell.method in ("single", "complete", "average") and cell.metric == "euclidean", cell)
-    return Call(lambda: cluster_graph(entry.given, cell.method), trees.from_tree)
+    return Call(lambda: agglom.cluster_graph(entry.given, cell.method), trees.from_tree)
 
 
 GRAPH = Workload(

@@ -39,8 +39,7 @@ def _hierarchy(entry: Entry) -> Call:
 
 
 def estimator_call(entry: Entry, cases: np.ndarray, **parameters: Any) -> Call:
-    estimator = import_module("agglom._estimator").AgglomerativeClustering
-    return peers.fit_call(entry, estimator, cases, **parameters)
+    return peers.fit_call(entry, agglom.AgglomerativeClustering, cases, **parameters)
 
 
 def _on_dask(workers: int, entry: Entry) -> Call:
