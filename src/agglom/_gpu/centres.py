@@ -112,13 +112,16 @@ def round_centres(
 
 
 @triton.jit
-def _try_slots(space, table, start, found, COUNT: tl.constexpr, GAP: tl.constexpr, SEPARATION: tl.constexpr):
+def _try_slots(
+    space, table, start, skipped, found, COUNT: tl.constexpr, GAP: tl.constexpr, SEPARATION: tl.constexpr
+):
     """Measure these slots, and update `found`: the least distance, its highest rank, and how many share it."""
     names, groups, biases, own, sign = table
     best, rank, equals = found
     slot = start + tl.arange(0, COUNT)[:, None]
     name, other = tl.load(names + own).to(tl.int64), tl.load(names + slot)
     wanted = (tl.load(biases + slot) < float("inf")) & (tl.load(groups + slot) != tl.load(groups + own))
+    wanted &= slot != skipped
     of_own, of_other = space[2] + 3 * name, space[2] + 3 * other.to(tl.int64)
     distances = SEPARATION(
         tl.zeros((COUNT, 1), tl.float64), _squared_gaps(space, name, other, wanted, GAP),
@@ -162,19 +165,19 @@ def decide(
     found = tl.full((), float("inf"), tl.float64), tl.full((), -NO_KEY, tl.int32), tl.full((), 0, tl.int32)
     key, place = tl.min(keys, 0, return_indices=True)
     limit = _highest_key(found[0], margins, WIDENED)
+    # A tile comes up twice: by its best key, for that slot, and by its runner-up, for all the others.
     while key <= limit:
-        runner_up = tl.load(proposed + count * shares * KEPT + place)
+        best_key, following = tl.load(proposed + place), tl.load(proposed + count * shares * KEPT + place)
         tile = tl.load(proposed + 2 * count * shares * KEPT + place) * COLUMNS
-        newer = _try_slots(space, table, tile + (key & (COLUMNS - 1)), found, 1, GAP, SEPARATION)
-        limit = _highest_key(newer[0], margins, WIDENED)
-        if runner_up <= limit:
-            newer = found
+        slot = tile + (best_key & (COLUMNS - 1))
+        if key == best_key:
+            found = _try_slots(space, table, slot, -1, found, 1, GAP, SEPARATION)
+        else:
             for start in range(tile, tile + COLUMNS, CENTRES):
-                newer = _try_slots(space, table, start, newer, CENTRES, GAP, SEPARATION)
-            limit = _highest_key(newer[0], margins, WIDENED)
-        found = newer
-        keys = tl.where(places == place, NO_KEY, keys)
+                found = _try_slots(space, table, start, slot, found, CENTRES, GAP, SEPARATION)
+        keys = tl.where(places == place, tl.where(key == best_key, following, NO_KEY), keys)
         key, place = tl.min(keys, 0, return_indices=True)
+        limit = _highest_key(found[0], margins, WIDENED)
     share = tl.arange(0, SHARES)
     proven = tl.min(tl.load(bounds + query * shares + share, share < shares, other=NO_KEY)) > limit
     tl.store(out + query, found[0])

@@ -11,7 +11,7 @@ from agglom._runtime.arrays import Array
 from agglom._runtime.workers import Workers
 
 # Each thread holds all the rows of a few columns, and loads only the two edges of that block.
-TILE = {"ROWS": 16, "COLUMNS": 512, "num_warps": 4, "enable_fp_fusion": True}
+TILE = {"ROWS": 16, "COLUMNS": 1024, "num_warps": 4, "enable_fp_fusion": True}
 _PADDING = 1024
 # Pairs times variables in one launch: some tens of milliseconds, to leave room for Ctrl-C and progress.
 _LAUNCH_WORK = 4e11

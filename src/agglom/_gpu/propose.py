@@ -41,7 +41,6 @@ def _store_entry(at, stride, entry, wanted):
 def propose(
     centres, facts, query_slots, groups, entries, bounds, count, slots,
     SCALED: tl.constexpr, GROUPED: tl.constexpr, WIDTH: tl.constexpr, DEPTH: tl.constexpr, ROWS: tl.constexpr,
-    FLATTEN: tl.constexpr,
 ):  # fmt: skip
     """The grid's second axis shares out the tiles, so that a few queries still fill the device."""
     rows, lanes, depth = (
@@ -58,7 +57,7 @@ def propose(
     bound = tl.full((ROWS,), NO_KEY, tl.int32)
     entry = bound, bound, bound
     first, second, third, fourth = entry, entry, entry, entry
-    for tile in tl.range(share, slots // COLUMNS, shares, flatten=FLATTEN):
+    for tile in range(share, slots // COLUMNS, shares):
         columns = tile * COLUMNS + lanes
         others = (
             centres + tl.cast(tile, tl.int64) * (COLUMNS * WIDTH) + (lanes[None, :] * WIDTH + depth[:, None])

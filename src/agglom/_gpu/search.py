@@ -17,7 +17,7 @@ from agglom._merge.merges import Merges, Ties, tie_ranks
 from agglom._nearest.centres import GAP, SEPARATION, UNION, WIDENED, Space
 from agglom._nearest.neighbours import Neighbours
 from agglom._nearest.products import ProductSearch
-from agglom._runtime.arrays import Array, beside, to_host
+from agglom._runtime.arrays import Array, beside, row_blocks, to_host
 
 
 class Tier(NamedTuple):
@@ -27,36 +27,21 @@ class Tier(NamedTuple):
     absolute_error: float
     term_error: float  # of each term of a product, against the norms; tensor cores truncate as they add
     deepest: int  # variables in one product
-    slowness: float
-    tuning: dict[str, Any]
+    slowness: int
 
 
-FLOAT16 = Tier(
-    torch.float16,
-    torch.float32,
-    2.0**-11,
-    2.0**-25,
-    2.0**-22,
-    64,
-    1,
-    {"ROWS": 128, "num_warps": 8, "num_stages": 3, "FLATTEN": False},
-)
-FLOAT64 = Tier(
-    torch.float64,
-    torch.float64,
-    2.0**-52,
-    0.0,
-    2.0**-51,
-    16,
-    15,
-    {"ROWS": 64, "num_warps": 8, "num_stages": 2, "FLATTEN": False},
-)
+FLOAT16 = Tier(torch.float16, torch.float32, 2.0**-11, 2.0**-25, 2.0**-22, 64, 1)
+FLOAT64 = Tier(torch.float64, torch.float64, 2.0**-52, 0.0, 2.0**-51, 16, 15)
+# With few variables the work is in ranking the scores, and with many it is in feeding the tensor cores.
+_FEW_VARIABLES = {"ROWS": 64, "num_warps": 4, "num_stages": 3}
+_MANY_VARIABLES = {"ROWS": 256, "num_warps": 8, "num_stages": 3}
+_IN_FLOAT64 = {"ROWS": 64, "num_warps": 8, "num_stages": 2}
 _ONE_WARP = {"num_warps": 1, "enable_fp_fusion": False}
 _FEWEST_VARIABLES_FOR_FLOAT16 = 4
 _PROGRAMS_TO_FILL_DEVICE = 1024
 _SHARE_LIMITS = (8, 128)
 # Pairs times variables in one launch: about a tenth of a second, to leave room for Ctrl-C.
-_LAUNCH_WORK = 3e13
+_LAUNCH_WORK = 2 * 10**13
 # With fewer slots than this, empty ones cost less than closing them up.
 _FEWEST_TO_REPACK = 16_384
 
@@ -139,23 +124,29 @@ class FusedSearch(ProductSearch):
 
     def _search(self, names: np.ndarray, group: np.ndarray | None) -> Neighbours:
         groups = self._names if group is None else beside(group.astype(np.int32), self._kind)[self._names]
-        distance, rank, equals = answers = np.zeros((3, len(names)))
-        for tier in (FLOAT16, FLOAT64)[self.space.variables < _FEWEST_VARIABLES_FOR_FLOAT16 :]:
-            if len(unsure := np.flatnonzero(equals == 0)):
-                copy = self._halves if tier is FLOAT16 else self._rounded(tier)
-                work = self._packed * (copy.centres.shape[1] + 128) * tier.slowness
-                parts = np.array_split(unsure, min(math.ceil(len(unsure) * work / _LAUNCH_WORK), len(unsure)))
-                for part in parts:
-                    answers[:, part] = self._ask(copy, self._slot[names[part]], groups)
-        nearest = tie_ranks(rank.astype(np.int64), self._ties)
-        self.saw_tie |= bool(np.any(equals > 1))
+        if self.space.variables >= _FEWEST_VARIABLES_FOR_FLOAT16:
+            answers = self._ask_in_parts(self._halves, names, groups)
+        else:
+            answers = np.zeros((3, len(names)))
+        distance, rank, equals = answers
         if len(unsure := np.flatnonzero(equals == 0)):
+            answers[:, unsure] = self._ask_in_parts(self._rounded(FLOAT64), names[unsure], groups)
+            unsure = unsure[equals[unsure] == 0]
+        nearest = tie_ranks(rank.astype(np.int64), self._ties)
+        self.saw_tie |= bool(equals.max(initial=0) > 1)
+        if len(unsure):
             _, nearest[unsure], distance[unsure] = super()._search(names[unsure], group)
         return Neighbours(names, nearest, distance)
 
+    def _ask_in_parts(self, copy: Rounded, names: np.ndarray, groups: Array) -> np.ndarray:
+        work, asking = self._packed * (copy.centres.shape[1] + 128) * copy.tier.slowness, self._slot[names]
+        parts = [self._ask(copy, asking[part], groups) for part in row_blocks(len(names), work, _LAUNCH_WORK)]
+        return parts[0] if len(parts) == 1 else np.concatenate([np.empty((3, 0)), *parts], axis=1)
+
     def _ask(self, copy: Rounded, asking: np.ndarray, groups: Array) -> np.ndarray:
         count, query_slots, (slots, width) = len(asking), beside(asking, self._kind), copy.centres.shape
-        blocks = triton.cdiv(count, copy.tier.tuning["ROWS"])
+        tuning = _IN_FLOAT64 if copy.tier is FLOAT64 else _FEW_VARIABLES if width <= 128 else _MANY_VARIABLES
+        blocks = triton.cdiv(count, tuning["ROWS"])
         shares = min(
             triton.cdiv(_PROGRAMS_TO_FILL_DEVICE, blocks), slots // propose.COLUMNS.value, _SHARE_LIMITS[-1]
         )
@@ -164,7 +155,7 @@ class FusedSearch(ProductSearch):
         propose.propose[blocks, shares](
             copy.centres, copy.facts, query_slots, groups, entries, bounds, count, slots,
             SCALED=self.space.kind.size_scaled, GROUPED=groups is not self._names, WIDTH=width, DEPTH=copy.depth,
-            enable_fp_fusion=True, **copy.tier.tuning,
+            enable_fp_fusion=True, **tuning,
         )  # fmt: skip
         centres.decide[(count,)](
             *self._space, query_slots, self._names, groups, copy.facts, entries, bounds, copy.frame, out,

@@ -14,7 +14,7 @@ from agglom._runtime.arrays import Array, beside, to_host
 from agglom._runtime.layouts import pair_count
 
 # One warp walks down a tile, so that a row's minimum needs no barrier.
-TILE = {"ROWS": 64, "COLUMNS": 128, "num_warps": 1, "enable_fp_fusion": False}
+TILE = {"ROWS": 32, "COLUMNS": 128, "num_warps": 1, "enable_fp_fusion": False}
 _NO_RANK = tl.constexpr(-(2**31) + 1)
 _COMBINED = tl.constexpr(32)
 

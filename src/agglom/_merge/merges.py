@@ -19,6 +19,9 @@ class Merges(NamedTuple):
     high: np.ndarray
     height: np.ndarray
 
+    def between(self, start: int, stop: int) -> "Merges":
+        return Merges(self.low[start:stop], self.high[start:stop], self.height[start:stop])
+
     def renamed(self, names: np.ndarray) -> "Merges":
         """The same merges, for a loop that ran on positions in `names`."""
         one, other = names[self.low], names[self.high]

@@ -6,12 +6,13 @@ same reason a cluster keeps its neighbour until that neighbour merges, and its o
 bound. How the clusters are held and searched is left to a `Clusters` object.
 """
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from agglom._merge.merges import Merges, Ties, concatenated, tie_ranks
+from agglom._merge.merges import Merges, Ties, empty_merges, tie_ranks
 from agglom._nearest.neighbours import Neighbours
+from agglom._runtime.compile import kernel
 from agglom._runtime.workers import Workers
 
 # A hub that everything points at would be searched for again by everything after each of its merges.
@@ -22,6 +23,7 @@ _FEWEST_SEARCHES = 64
 # hundred clusters finish sooner in rounds of one merge than it takes to hand them over.
 _TOLERATED_LOSS = 0.1
 _FEWEST_TO_HAND_OVER = 300
+_UNION, _ABSORBED = 1, 2
 
 
 class Clusters(Protocol):
@@ -35,48 +37,79 @@ class Clusters(Protocol):
         """The merges that a round must bring to beat a loop that makes one merge at a time."""
 
 
+class State(NamedTuple):
+    live: np.ndarray  # names, in order, at the front
+    stale: np.ndarray  # the live names that are not fresh, in order, at the front
+    nearest: np.ndarray  # by name, as are the rest
+    distance: np.ndarray
+    fresh: np.ndarray  # whether `nearest` still holds
+    role: np.ndarray  # in this round's merges
+    merges: Merges
+
+
+@kernel
+def _pair_up(state: State, found: Neighbours, done: int) -> int:
+    """Note the answers, and append the reciprocal pairs that they complete. Returns the merges so far."""
+    for index in range(len(found.names)):
+        state.fresh[found.names[index]] = False
+    for index in range(len(found.names)):
+        name, other, distance = found.names[index], found.nearest[index], found.distance[index]
+        state.nearest[name], state.distance[name], state.fresh[name] = other, distance, True
+        state.merges.low[done], state.merges.high[done] = min(name, other), max(name, other)
+        state.merges.height[done] = distance
+        done += state.fresh[other] & (state.nearest[other] == name) & (distance < np.inf)
+    return done
+
+
+@kernel
+def _retire(state: State, merges: Merges, live: int) -> tuple[int, int]:
+    """Drop the absorbed clusters, and list those that need a search. Returns the lengths of both lists."""
+    for merge in range(len(merges.low)):
+        state.role[merges.low[merge]], state.role[merges.high[merge]] = _UNION, _ABSORBED
+    kept = stale = 0
+    for index in range(live):
+        name = np.uint32(state.live[index])
+        survives = state.role[name] != _ABSORBED
+        fresh = state.fresh[name] & ((state.role[name] | state.role[np.uint32(state.nearest[name])]) == 0)
+        state.fresh[name], state.live[kept], state.stale[stale] = fresh, name, name
+        kept += survives
+        stale += survives & (not fresh)
+    for merge in range(len(merges.low)):
+        state.role[merges.low[merge]] = 0
+    return kept, stale
+
+
 def merge_in_rounds(clusters: Clusters, n: int, ties: Ties, workers: Workers) -> tuple[Merges, bool]:
     """Returns the merges, unsorted, and whether the rounds stalled before all finite ones were made."""
-    live = np.arange(n)
-    nearest, distance = np.zeros(n, np.int64), np.zeros(n)
-    fresh, changed = np.zeros(n, np.bool_), np.zeros(n, np.bool_)
-    rounds: list[Merges] = []
-    searches, shortfall = n, 0.0
-    while len(live) > 1:
-        stale = live[~fresh[live]]
-        complete = len(stale) <= searches
-        if not complete:
-            stale = _most_promising(stale, distance, tie_ranks(stale, ties), searches)
-        found = clusters.nearest(stale)
-        nearest[found.names], distance[found.names], fresh[found.names] = found.nearest, found.distance, True
-
-        other = nearest[live]
-        low = live[(live < other) & (nearest[other] == live)]
-        low = low[fresh[low] & fresh[nearest[low]] & (distance[low] < np.inf)]
-        if not len(low):
-            if not complete:
-                searches *= 2
-                continue
+    names, flags = np.arange(n, dtype=np.int32), (np.zeros(n, np.bool_), np.zeros(n, np.uint8))
+    state = State(names, np.arange(n), names.copy(), np.zeros(n), *flags, empty_merges(n))
+    live = stale = searches = n
+    done, shortfall, stalled = 0, 0.0, False
+    while live > 1 and not stalled:
+        asked = state.stale[:stale]
+        if stale > searches:
+            asked = _most_promising(asked, state.distance, tie_ranks(asked, ties), searches)
+        before, done = done, _pair_up(state, clusters.nearest(asked), done)
+        if done == before and stale <= searches:
             # Rounding can close a cycle of neighbours, all of them closest up to that rounding.
-            low = live[[np.argmin(distance[live])]]
-            if distance[low[0]] == np.inf:
+            name = state.live[np.argmin(state.distance[state.live[:live]])]
+            if state.distance[name] == np.inf:
                 break
-        merges = Merges(np.minimum(low, nearest[low]), np.maximum(low, nearest[low]), distance[low])
-        rounds.append(merges)
-        clusters.merge(merges)
-
-        changed[merges.high] = True
-        survives = ~changed[live]
-        changed[merges.low] = True
-        fresh[live[changed[other]]] = fresh[merges.low] = changed[merges.low] = False
-        live = live[survives]
-        workers.report("merging", n - len(live), n - 1)
-
-        searches = max(_FEWEST_SEARCHES, _SEARCHES_PER_MERGE * len(low))
-        shortfall = max(0.0, shortfall + clusters.break_even(len(live)) - len(low))
-        if len(live) > _FEWEST_TO_HAND_OVER and shortfall > _TOLERATED_LOSS * len(live):
-            return concatenated(*rounds), True
-    return concatenated(*rounds), False
+            state.merges.low[done], state.merges.high[done] = sorted((name, state.nearest[name]))
+            state.merges.height[done] = state.distance[name]
+            done += 1
+        merges = state.merges.between(before, done)
+        live, stale = _retire(state, merges, live)
+        if done == before:
+            searches *= 2
+            continue
+        if live > 1:
+            clusters.merge(merges)
+        workers.report("merging", done, n - 1)
+        searches = max(_FEWEST_SEARCHES, _SEARCHES_PER_MERGE * (done - before))
+        shortfall = max(0.0, shortfall + clusters.break_even(live) - (done - before))
+        stalled = live > _FEWEST_TO_HAND_OVER and shortfall > _TOLERATED_LOSS * live
+    return state.merges.between(0, done), stalled
 
 
 def _most_promising(stale: np.ndarray, bound: np.ndarray, rank: np.ndarray, count: int) -> np.ndarray:

@@ -4,7 +4,7 @@ Each round joins every component to its nearest, which at least halves their num
 the nearest case outside its component only grows, so most cases are never searched for again.
 """
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -39,39 +39,64 @@ def _unite(parent: np.ndarray, one: int, other: int) -> tuple[int, int]:
     return low, high
 
 
+class State(NamedTuple):
+    """By case. A component is named by its lowest case, and the last three are read only at such names."""
+
+    component: np.ndarray
+    nearest: np.ndarray  # the nearest case in another component, or -1 if that is not known
+    distance: np.ndarray  # to it, or a lower bound
+    size: np.ndarray
+    reach: np.ndarray  # the length of the shortest known edge that leaves the component
+    source: np.ndarray  # the case that this edge starts from, or -1
+
+
+@inlined
+def _offer(state: State, case: int) -> None:
+    own, distance = state.component[case], state.distance[case]
+    if state.nearest[case] >= 0 and (distance, case) < (state.reach[own], state.source[own]):
+        state.reach[own], state.source[own] = distance, case
+
+
 @kernel
-def _shortest_edges(
-    component: np.ndarray, nearest: np.ndarray, distance: np.ndarray, reach: np.ndarray, source: np.ndarray
-) -> None:
-    """Each component's shortest known way out. Edges that have become internal are forgotten."""
-    for case in range(len(component)):
-        own = component[case]
+def _survey(state: State, unsure: np.ndarray) -> int:
+    """Forget edges that have become internal, and list the cases that might beat their component's best."""
+    largest = 0
+    for case in range(len(state.component)):
+        own = state.component[case]
         if own == case:
-            reach[own], source[own] = np.inf, -1
-        if nearest[case] >= 0 and component[nearest[case]] == own:
-            nearest[case] = -1
-        if nearest[case] >= 0 and distance[case] < reach[own]:
-            reach[own], source[own] = distance[case], case
+            state.size[own], state.reach[own], state.source[own] = 0, np.inf, -1
+        state.size[own] += 1
+        largest = own if state.size[own] > state.size[largest] else largest
+        if state.nearest[case] >= 0 and state.component[state.nearest[case]] == own:
+            state.nearest[case] = -1
+        _offer(state, case)
+    # The others will reach the largest component, which spares it the costliest search.
+    if state.size[largest] > 1:
+        state.reach[largest], state.source[largest] = -np.inf, -1
+    count = 0
+    for case in range(len(state.component)):
+        unsure[count] = case
+        count += (state.nearest[case] < 0) & (state.distance[case] <= state.reach[state.component[case]])
+    return count
 
 
 @kernel
-def _join(
-    component: np.ndarray,
-    nearest: np.ndarray,
-    distance: np.ndarray,
-    sources: np.ndarray,
-    edges: Merges,
-    count: int,
-) -> int:
-    for case in sources:
-        # Only equal edges can close a cycle, and then any of them may be left out.
-        low, high = _unite(component, case, nearest[case])
-        if low != high:
-            edges.low[count], edges.high[count] = min(case, nearest[case]), max(case, nearest[case])
-            edges.height[count] = distance[case]
-            count += 1
-    for case in range(len(component)):
-        component[case] = component[component[case]]
+def _join(state: State, found: Neighbours, edges: Merges, count: int) -> int:
+    """Note the answers, and add each component's shortest edge. Returns the edges so far."""
+    for index in range(len(found.names)):
+        case = found.names[index]
+        state.nearest[case], state.distance[case] = found.nearest[index], found.distance[index]
+        _offer(state, case)
+    for name in range(len(state.component)):
+        case, state.source[name] = state.source[name], -1
+        if case >= 0:
+            other = state.nearest[case]
+            # Only equal edges can close a cycle, and then any of them may be left out.
+            low, high = _unite(state.component, case, other)
+            edges.low[count], edges.high[count], edges.height[count] = case, other, state.distance[case]
+            count += low != high
+    for case in range(len(state.component)):
+        state.component[case] = state.component[state.component[case]]
     return count
 
 
@@ -90,23 +115,14 @@ def merges_along(links: Merges, n: int) -> Merges:
 
 def merge_by_spanning(components: Components, n: int, workers: Workers) -> Merges:
     """Returns the tree's finite edges, by height, for `merges_along`."""
-    component, nearest, distance = np.arange(n), np.full(n, -1), np.zeros(n)
-    reach, source = np.full(n, np.inf), np.empty(n, np.int64)
-    edges, count = empty_merges(n - 1), 0
+    state = State(
+        np.arange(n), np.full(n, -1), np.zeros(n), np.zeros(n, np.int32), np.empty(n), np.empty(n, np.int32)
+    )
+    edges, unsure, count = empty_merges(n), np.empty(n, np.int64), 0
     while count < n - 1:
-        _shortest_edges(component, nearest, distance, reach, source)
-        roots = np.flatnonzero(sizes := np.bincount(component))
-        if count:
-            # The others will reach the largest component, which spares it the costliest search.
-            largest = np.argmax(sizes)
-            roots, reach[largest] = roots[roots != largest], -np.inf
-        unsure = np.flatnonzero((nearest < 0) & (distance <= reach[component]))
-        found = components.nearest_outside(unsure, component, reach)
-        nearest[found.names], distance[found.names] = found.nearest, found.distance
-
-        _shortest_edges(component, nearest, distance, reach, source)
-        sources = source[roots]
-        before, count = count, _join(component, nearest, distance, sources[sources >= 0], edges, count)
+        cases = unsure[: _survey(state, unsure)]
+        found = components.nearest_outside(cases, state.component, state.reach)
+        before, count = count, _join(state, found, edges, count)
         workers.report("merging", count, n - 1)
         if count == before:
             break

@@ -63,7 +63,7 @@ class DeviceTriangle:
         width = len(self.positions.names)
         elements = min(block_elements(self.values, width**2), _MOST_UNIONS_AT_ONCE * width)
         for part in row_blocks(len(merges.low), width, elements):
-            self._merge_block(Merges(*(column[part] for column in merges)))
+            self._merge_block(merges.between(part.start, part.stop))
 
     def _merge_block(self, merges: Merges) -> None:
         xp, positions, update = self._xp, self.positions, self._rule.update_program

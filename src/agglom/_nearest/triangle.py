@@ -226,4 +226,4 @@ class TriangleComponents:
         cases = np.arange(len(component))
         minima = scan_triangle(self._triangle, cases, component, self._workers)
         self.saw_tie |= bool(minima.tied.any())
-        return Neighbours(cases, minima.nearest, _working_distances(self._triangle, minima))
+        return Neighbours(cases, minima.nearest.astype(np.int64), _working_distances(self._triangle, minima))
