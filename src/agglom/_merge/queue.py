@@ -7,6 +7,7 @@ import numpy as np
 from agglom._runtime.compile import inlined
 
 REMOVED = np.iinfo(np.int64).max
+_ONE = np.uint64(1)
 
 
 class Queue(NamedTuple):
@@ -48,13 +49,17 @@ def front(queue: Queue) -> int:
 @inlined
 def rekey(queue: Queue, item: int, distance: float, order: int) -> None:
     queue.distance[item], queue.order[item] = distance, order
-    node = (len(queue.distance) + item) >> 1
-    while node:
-        winner = _play(queue, node)
-        if winner == queue.winner[node] and winner != item:
+    # The winner so far stays in registers, so that no match waits for the store of the one before.
+    node, winner = np.uint64(len(queue.distance) + item), item
+    while node > _ONE:
+        rival = queue.winner[node ^ _ONE]
+        d_rival, order_rival = queue.distance[np.uint64(rival)], queue.order[np.uint64(rival)]
+        loses = (d_rival < distance) | ((d_rival == distance) & (order_rival < order))
+        winner, order = (rival if loses else winner), (order_rival if loses else order)
+        distance, node = min(distance, d_rival), node >> _ONE
+        if (winner == queue.winner[node]) & (winner != item):
             return
         queue.winner[node] = winner
-        node >>= 1
 
 
 @inlined

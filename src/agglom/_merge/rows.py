@@ -8,8 +8,9 @@ import numpy as np
 from agglom._rules.rule import Cluster
 from agglom._runtime.compile import inlined, kernel
 from agglom._runtime.formulas import minimum, where
-from agglom._runtime.lanes import infinity, lane_count, lanewise, least, load, pop_lane
+from agglom._runtime.lanes import lane_count, lanewise, least, load, pop_lane
 from agglom._runtime.layouts import Layout
+from agglom._runtime.partial_lanes import lanes_between, load_some
 
 
 @lanewise
@@ -22,6 +23,15 @@ def _matches(best: Any, value: Any, closed: Any) -> Any:
     return (value == best) & (closed == 0)
 
 
+@inlined
+def _highest_ranked(column: int, first: int, hits: int, rank: np.ndarray) -> int:
+    while hits:
+        lane, hits = pop_lane(hits)
+        if column < 0 or rank[first + lane] > rank[column]:
+            column = first + lane
+    return column
+
+
 @kernel
 def nearest_in_row(
     values: np.ndarray, offset: int, count: int, closed: np.ndarray, rank: np.ndarray
@@ -30,26 +40,18 @@ def nearest_in_row(
 
     The column is -1 if none is open. A NaN is reported as minus infinity.
     """
-    lanes, best, nearest = lane_count(values), math.inf, -1
+    lanes, nearest = lane_count(values), -1
     whole = count - count % lanes
-    if whole:
-        bests = infinity(load(closed, 0))
-        for column in range(0, whole, lanes):
-            bests = _lower(bests, load(values, offset + column), load(closed, column))
-        best = least(bests)
-    for column in range(whole, count):
-        best = _lower(best, values[np.uint64(offset + column)], closed[np.uint64(column)])
+    rest = lanes_between(0, count - whole)
+    end, end_closed = load_some(values, offset + whole, rest), load_some(closed, whole, rest)
+    bests = _lower(math.inf, end, end_closed)
+    for column in range(0, whole, lanes):
+        bests = _lower(bests, load(values, offset + column), load(closed, column))
+    best = least(bests)
     for first in range(0, whole, lanes):
         hits = _matches(best, load(values, offset + first), load(closed, first))
-        while hits:
-            lane, hits = pop_lane(hits)
-            if nearest < 0 or rank[first + lane] > rank[nearest]:
-                nearest = first + lane
-    for column in range(whole, count):
-        matches = _matches(best, values[np.uint64(offset + column)], closed[np.uint64(column)])
-        if matches and (nearest < 0 or rank[column] > rank[nearest]):
-            nearest = column
-    return best, nearest
+        nearest = _highest_ranked(nearest, first, hits, rank)
+    return best, _highest_ranked(nearest, whole, _matches(best, end, end_closed), rank)
 
 
 @inlined

@@ -18,6 +18,7 @@ from agglom._runtime.lanes import prefetch
 from agglom._runtime.workers import LONGEST_TASK, Workers
 
 PREFETCH_AHEAD = 24
+_CACHED_CLUSTERS = 400
 
 
 class State(NamedTuple):
@@ -88,36 +89,64 @@ def _closest_pair(state: State, last: bool) -> tuple[int, int]:
         rekey(state.queue, row, distance, pair_order(column, row, last))
 
 
+class _Union(NamedTuple):
+    a: int
+    b: int
+    d_ab: float
+    first: Cluster
+    second: Cluster
+
+
 @inlined
-def _update(
-    rule: Any, state: State, a: int, b: int, d_ab: float, count: int, last: bool
+def _fold(rule: Any, state: State, union: _Union, c: int, at_a: int, at_b: int) -> tuple[float, bool]:
+    """Write the union's distance to c over a's. Returns it, and whether c was as near as a and b are."""
+    matrix, d_ab = state.matrix, union.d_ab
+    d_ac, d_bc = np.float64(matrix[np.uint64(at_a)]), np.float64(matrix[np.uint64(at_b)])
+    third = Cluster(state.size[np.uint64(c)], state.height[np.uint64(c)])
+    matrix[np.uint64(at_a)] = rule.update(d_ac, d_bc, d_ab, union.first, union.second, third)
+    return np.float64(matrix[np.uint64(at_a)]), min(d_ac, d_bc) == d_ab
+
+
+@inlined
+def _update_row(rule: Any, state: State, union: _Union, last: bool) -> tuple[int, bool, bool]:
+    """The clusters before a lie in its own row, whose nearest is found on the way. Returns a's position."""
+    a, row_a, row_b = union.a, row_start(union.a), row_start(union.b)
+    position, best, nearest, valid, tied = 0, np.inf, 0, True, False
+    c = state.live[0]
+    while c < a:
+        distance, is_rival = _fold(rule, state, union, c, row_a + c, row_b + c)
+        valid, tied = valid & (distance > -np.inf), tied | is_rival
+        nearest = c if (distance <= best if last else distance < best) else nearest
+        best, position = min(best, distance), position + 1
+        c = state.live[np.uint64(position)]
+    if a:
+        state.neighbour[a] = nearest
+        rekey(state.queue, a, best, pair_order(nearest, a, last))
+    return position, valid, tied
+
+
+@inlined
+def _update_column(
+    rule: Any, state: State, union: _Union, start: int, count: int, last: bool
 ) -> tuple[bool, bool]:
-    """Write the union's distances over a's. Tell whether they are all numbers, and whether b had a rival."""
-    matrix, live, queue = state.matrix, state.live, state.queue
-    first, second = Cluster(state.size[a], state.height[a]), Cluster(state.size[b], state.height[b])
-    row_a, row_b = row_start(a), row_start(b)
-    valid, tied = True, False
-    for position in range(count):
+    """The clusters after a each hold one distance to it. Takes b out of the live names on the way."""
+    a, b, matrix, live, queue = union.a, union.b, state.matrix, state.live, state.queue
+    valid, tied, row_b, is_cached = True, False, row_start(b), count < _CACHED_CLUSTERS
+    for position in range(np.uint64(start), np.uint64(count)):
         c = live[position]
-        if c == a:
-            continue
-        # Walking down a column misses the cache at every step.
-        ahead = row_start(live[np.uint64(min(position + PREFETCH_AHEAD, count - 1))])
-        if c > a:
-            prefetch(matrix, ahead + a)
-        if c > b:
-            prefetch(matrix, ahead + b)
-        own = np.uint64(c)
-        at_a = np.uint64(row_a + c if c < a else row_start(c) + a)
-        d_ac = np.float64(matrix[at_a])
-        d_bc = np.float64(matrix[np.uint64(row_b + c if c < b else row_start(c) + b)])
-        matrix[at_a] = rule.update(
-            d_ac, d_bc, d_ab, first, second, Cluster(state.size[own], state.height[own])
-        )
-        distance = matrix[at_a]
-        valid &= distance > -np.inf
-        tied |= (d_ac == d_ab) | (d_bc == d_ab)
-        if c > a and distance <= queue.distance[own]:  # noqa: SIM102
+        if c >= b:
+            c = live[position] = live[position + np.uint64(1)]
+        if not is_cached:
+            # Walking down a column misses the cache at every step.
+            ahead = live[min(position + np.uint64(PREFETCH_AHEAD), np.uint64(count))]
+            prefetch(matrix, row_start(ahead) + a)
+            if ahead > b:
+                prefetch(matrix, row_start(ahead) + b)
+        row_c, own = row_start(c), np.uint64(c)
+        distance, is_rival = _fold(rule, state, union, c, row_c + a, row_b + c if c < b else row_c + b)
+        tied |= is_rival
+        if not distance > queue.distance[own]:
+            valid &= distance > -np.inf
             if distance < queue.distance[own] or state.rank[a] > state.rank[state.neighbour[own]]:
                 state.neighbour[own] = a
                 rekey(queue, c, distance, pair_order(a, c, last))
@@ -129,28 +158,23 @@ def merge_stages(rule: Any, state: State, last: bool, start: int, stop: int) -> 
     """Carry out these stages. False if the rule returned NaN."""
     if start == 0:
         build(state.queue)
+    size, height = state.size, state.height
     for stage in range(start, stop):
         a, b = _closest_pair(state, last)
         d_ab = state.queue.distance[b]
         state.merges.low[stage], state.merges.high[stage], state.merges.height[stage] = a, b, d_ab
-
-        count = len(state.size) - stage - 1
-        state.closed[b] = 1
+        state.closed[b], state.tied[stage] = 1, False
         remove(state.queue, b)
-        drop_from_live(state.live, b, count)
-
         # Once the closest pair is infinitely far apart, so is every other, and no rule is called.
-        valid, state.tied[stage] = (
-            _update(rule, state, a, b, d_ab, count, last) if d_ab < np.inf else (True, False)
-        )
-        if not valid:
-            return False
-        state.size[a] += state.size[b]
-        state.height[a] = d_ab
-        if a:
-            distance, column = nearest_in_row(state.matrix, row_start(a), a, state.closed, state.rank)
-            state.neighbour[a] = column
-            rekey(state.queue, a, distance, pair_order(column, a, last))
+        if d_ab < np.inf:
+            union = _Union(a, b, d_ab, Cluster(size[a], height[a]), Cluster(size[b], height[b]))
+            position, row_valid, row_tied = _update_row(rule, state, union, last)
+            valid, tied = _update_column(rule, state, union, position + 1, len(size) - stage - 1, last)
+            if not (row_valid and valid):
+                return False
+            state.tied[stage] = row_tied | tied
+        size[a] += size[b]
+        height[a] = d_ab
     return True
 
 

@@ -14,6 +14,7 @@ from agglom._runtime.arrays import read_only
 from agglom._runtime.compile import inlined, kernel
 from agglom._runtime.lanes import LANE_BYTES, aligned_empty, lane_count, lanewise, load, store
 from agglom._runtime.layouts import Layout, rectangle
+from agglom._runtime.partial_lanes import lanes_between, store_some
 from agglom._runtime.workers import Workers
 
 TILE_ROWS = 4
@@ -79,20 +80,15 @@ def _is_nan(value: Any) -> Any:
 
 
 @inlined
-def _write(
-    distances: Any, row: int, column: int, lanes: int, layout: Layout, out: np.ndarray, edge: np.ndarray
-) -> int:
+def _write(distances: Any, row: int, column: int, lanes: int, layout: Layout, out: np.ndarray) -> int:
     offset = layout.offset[row] + column
     first, stop = layout.first[row] - column, layout.stop[row] - column
     if first <= 0 and stop >= lanes:
         store(out, offset, distances)
         return _is_nan(distances)
-    store(edge, 0, distances)
-    undefined = 0
-    for lane in range(max(first, 0), min(stop, lanes)):
-        out[np.uint64(offset + lane)] = edge[lane]
-        undefined |= _is_nan(edge[lane])
-    return undefined
+    wanted = lanes_between(first, stop)
+    store_some(out, offset, wanted, distances)
+    return _is_nan(distances) & wanted
 
 
 @kernel
@@ -105,9 +101,8 @@ def fill_rows(
     start: int,
     stop: int,
     out: np.ndarray,
-    edge: np.ndarray,
 ) -> bool:
-    """Write the rows from `start` to `stop`, and tell whether a distance was NaN. `edge` is scratch."""
+    """Write the rows from `start` to `stop`, and tell whether a distance was NaN."""
     lanes, group = lane_count(panels), panels_in_cache(panels)
     undefined = 0
     for first_panel in range(layout.first[start] // lanes, -(-layout.stop[stop - 1] // lanes), group):
@@ -116,10 +111,10 @@ def fill_rows(
             stop_panel = min(first_panel + group, -(-layout.stop[m] // lanes))
             for panel in range(max(first_panel, layout.first[i] // lanes), stop_panel):
                 to_i, to_j, to_k, to_m = tile(metric, variables, cases, rows, panels, panel)
-                undefined |= _write(to_i, i, panel * lanes, lanes, layout, out, edge)
-                undefined |= _write(to_j, j, panel * lanes, lanes, layout, out, edge)
-                undefined |= _write(to_k, k, panel * lanes, lanes, layout, out, edge)
-                undefined |= _write(to_m, m, panel * lanes, lanes, layout, out, edge)
+                undefined |= _write(to_i, i, panel * lanes, lanes, layout, out)
+                undefined |= _write(to_j, j, panel * lanes, lanes, layout, out)
+                undefined |= _write(to_k, k, panel * lanes, lanes, layout, out)
+                undefined |= _write(to_m, m, panel * lanes, lanes, layout, out)
     return undefined != 0
 
 
@@ -163,8 +158,8 @@ class Tiles:
             return
 
         def task(thread: int, start: int, stop: int) -> None:
-            edge, variables = np.empty(LANE_BYTES // 4, out.dtype), self._points.variables
-            if fill_rows(self._formulas, variables, cases, self._panels, layout, start, stop, out, edge):
+            variables = self._points.variables
+            if fill_rows(self._formulas, variables, cases, self._panels, layout, start, stop, out):
                 for row in range(start, stop):
                     self._check_row(layout, out, row, first_row)
 
