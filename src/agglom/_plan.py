@@ -26,7 +26,7 @@ _FEWEST_POOL_ROWS, _SCRATCH_ROWS = 32, 32
 # Nanoseconds that a device spends on launches for any job, and its speed over one core.
 _DEVICE_OVERHEAD, _DEVICE_SPEED = 2e7, 500
 # Up to this many cases, SciPy's order of merges costs about what the fastest loop does.
-_SCIPY_ORDER_CASES = 100
+_SCIPY_ORDER_CASES = 40
 _BYTES_PER_NEIGHBOUR, _BYTES_PER_GRAPH_ENTRY = 64, 130
 
 
