@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agglom._merge.merges import Merges, Ties, tie_ranks
-from agglom._merge.rows import fold_rows, nearest_in_row
+from agglom._merge.rows import nearest_in_row
 from agglom._rules.rule import Cluster, Rule
 from agglom._runtime.compile import inlined, kernel
 from agglom._runtime.workers import LONGEST_TASK, Workers
@@ -60,16 +60,14 @@ def _catch_up(rule: Any, state: State, cluster: int) -> None:
 
 @kernel
 def _fold(
-    rule: Any,
-    merge: Any,
-    row_a: np.ndarray,
-    row_b: np.ndarray,
-    size: np.ndarray,
-    height: np.ndarray,
-    out: np.ndarray,
+    rule: Any, merge: Any, row_a: np.ndarray, row_b: np.ndarray, size: np.ndarray, height: np.ndarray
 ) -> None:
-    a, b = Cluster(merge.size_a, merge.height_a), Cluster(merge.size_b, merge.height_b)
-    fold_rows(rule, row_a, row_b, merge.d_ab, a, b, size, height, out)
+    """Write the union's distances over a's."""
+    a, b, d_ab = Cluster(merge.size_a, merge.height_a), Cluster(merge.size_b, merge.height_b), merge.d_ab
+    for c in range(len(row_a)):
+        row_a[c] = rule.update(
+            np.float64(row_a[c]), np.float64(row_b[c]), d_ab, a, b, Cluster(size[c], height[c])
+        )
 
 
 @inlined
@@ -87,7 +85,7 @@ def _merge(rule: Any, state: State, a: int, b: int, d_ab: float, rank_rises: boo
     merge.formed_a, merge.formed_b = state.formed[a], state.formed[b]
     merge.cases = _case_count(state, a) + _case_count(state, b)
     row_a = state.pool[state.slot[a]]
-    _fold(rule, merge, row_a, state.pool[state.slot[b]], state.size, state.height, row_a)
+    _fold(rule, merge, row_a, state.pool[state.slot[b]], state.size, state.height)
 
     state.size[a] += state.size[b]
     state.height[a], state.formed[a] = d_ab, progress.merges
@@ -236,7 +234,7 @@ class Chain:
             merge = log[formed]
             if sides_ready:
                 row_a, row_b = rows[position], rows.pop(merge["b"])
-                _fold(self._rule.formulas, merge, row_a, row_b, self._size, self._height, row_a)
+                _fold(self._rule.formulas, merge, row_a, row_b, self._size, self._height)
                 continue
             # Taking the larger side first holds at most log2(cases) + 1 rows at once.
             sides = [(merge["a"], merge["formed_a"], False), (merge["b"], merge["formed_b"], False)]

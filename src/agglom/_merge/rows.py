@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from agglom._rules.rule import Cluster
-from agglom._runtime.compile import inlined, kernel
+from agglom._runtime.compile import kernel
 from agglom._runtime.formulas import minimum, where
 from agglom._runtime.lanes import lane_count, lanewise, least, load, pop_lane
 from agglom._runtime.layouts import Layout
@@ -52,25 +52,6 @@ def nearest_in_row(
         hits = _matches(best, load(values, offset + first), load(closed, first))
         nearest = _highest_ranked(nearest, first, hits, rank)
     return best, _highest_ranked(nearest, whole, _matches(best, end, end_closed), rank)
-
-
-@inlined
-def fold_rows(
-    rule: Any,
-    row_a: np.ndarray,
-    row_b: np.ndarray,
-    d_ab: float,
-    a: Cluster,
-    b: Cluster,
-    size: np.ndarray,
-    height: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """The distances from the union of a and b to the clusters with these sizes and heights."""
-    for c in range(len(out)):
-        out[c] = rule.update(
-            np.float64(row_a[c]), np.float64(row_b[c]), d_ab, a, b, Cluster(size[c], height[c])
-        )
 
 
 @kernel

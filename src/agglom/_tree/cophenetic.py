@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from agglom._runtime.compile import inlined, kernel
-from agglom._runtime.layouts import pair_count, upper_triangle
+from agglom._runtime.layouts import pair_count
 from agglom._runtime.limits import format_bytes, free_memory
 from agglom._runtime.workers import Workers
 from agglom._tree.measured import Measured
@@ -21,33 +21,51 @@ _UNCHECKED_BYTES = 1 << 26
 
 
 @inlined
-def _meeting_heights(between: np.ndarray, heights: np.ndarray, position: int, out: np.ndarray) -> None:
-    """In the leaf order, two cases meet at the latest of the merges between them."""
-    out[position] = latest = 0
-    for other in range(position + 1, len(out)):
-        latest = max(latest, between[other - 1])
-        out[other] = heights[latest]
+def _meeting_heights(
+    between: np.ndarray,
+    heights: np.ndarray,
+    position: int,
+    span: tuple[int, int],
+    places: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """In the leaf order, two cases meet at the latest of the merges between them.
+
+    Writes the heights at which one position meets those in `span`, each at its entry of `places`.
+    """
+    out[places[position]] = latest = 0
+    for other in range(position + 1, span[1]):
+        latest = max(latest, between[np.uint64(other - 1)])
+        out[np.uint64(places[np.uint64(other)])] = heights[np.uint64(latest)]
     latest = 0
-    for other in range(position - 1, -1, -1):
-        latest = max(latest, between[other])
-        out[other] = heights[latest]
+    for other in range(position - 1, span[0] - 1, -1):
+        latest = max(latest, between[np.uint64(other)])
+        out[np.uint64(places[np.uint64(other)])] = heights[np.uint64(latest)]
 
 
 @kernel
 def _fill_condensed(
     between: np.ndarray,
     heights: np.ndarray,
+    sizes: np.ndarray,
     starts: np.ndarray,
-    leaves: tuple[int, int],
-    row: np.ndarray,
+    positions: tuple[int, int],
+    scratch: tuple[np.ndarray, np.ndarray],
     out: np.ndarray,
 ) -> None:
-    filled = 0
-    for leaf in range(leaves[0], leaves[1]):
-        _meeting_heights(between, heights, starts[leaf], row)
-        for other in range(leaf + 1, len(row)):
-            out[filled] = row[starts[other]]
-            filled += 1
+    """From one position to the next, only the cases under the merge between them meet it elsewhere."""
+    (leaves, row), n = scratch, len(between) + 1
+    for leaf in range(n):
+        leaves[starts[leaf]] = leaf
+    for position in range(positions[0], positions[1]):
+        merge = between[position - 1] if position > positions[0] else n - 2
+        _meeting_heights(
+            between, heights, position, (starts[n + merge], starts[n + merge] + sizes[merge]), leaves, row
+        )
+        leaf = leaves[position]
+        later, written = row[leaf + 1 :], out[leaf * (2 * n - leaf - 1) // 2 :]
+        for other in range(len(later)):
+            written[other] = later[other]
 
 
 def cophenetic(tree: Tree, *, threads: int | None = None) -> np.ndarray:
@@ -65,13 +83,13 @@ def cophenetic(tree: Tree, *, threads: int | None = None) -> np.ndarray:
             "is free; cophenetic_correlation does not store them"
         )
     starts = node_starts(tree.children, tree.sizes)
-    between, layout, out = merges_between(tree.children, starts), upper_triangle(n), np.empty(pair_count(n))
+    between, out = merges_between(tree.children, starts), np.empty(pair_count(n))
 
     def task(thread: int, start: int, stop: int) -> None:
-        first = layout.offset[start] + layout.first[start]
-        _fill_condensed(between, tree.heights, starts, (start, stop), np.empty(n), out[first:])
+        scratch = np.empty(n, np.int64), np.empty(n)
+        _fill_condensed(between, tree.heights, tree.sizes, starts, (start, stop), scratch, out)
 
-    workers.run(task, workers.split(n, 2 * n))
+    workers.run(task, workers.split(n if n > 1 else 0, n / 3))
     return out
 
 
@@ -83,11 +101,12 @@ def _add_moments(
     positions: np.ndarray,
     distances: np.ndarray,
     row: np.ndarray,
+    places: np.ndarray,
     moments: np.ndarray,
 ) -> None:
     """Weighted sums of 1, x, y, xx, xy and yy for the finite pairs, x being a distance and y a height."""
     for index, position in enumerate(positions):
-        _meeting_heights(between, heights, position, row)
+        _meeting_heights(between, heights, position, (0, len(row)), places, row)
         count = sum_x = sum_y = sum_xx = sum_xy = sum_yy = 0.0
         for other in range(len(row)):
             x, y, weight = distances[index, other], row[other], weights[other]
@@ -108,10 +127,11 @@ def correlation_with(measured: Measured, sample: int | None) -> float:
     if tree.n < 3:
         return float("nan")
     between, heights, unit = merges_between(tree.children, measured.starts), unit_scaled(tree.heights), 0.0
+    scratch = np.empty(tree.n), np.arange(tree.n)
     for part, block in measured.blocks(positions):
         unit = unit or block.max(where=block < np.inf, initial=0)
         block /= unit or 1
-        _add_moments(between, heights, measured.weights, positions[part], block, np.empty(tree.n), moments)
+        _add_moments(between, heights, measured.weights, positions[part], block, *scratch, moments)
     x, y, xx, xy, yy = moments[1:] / (moments[0] or 1)
     if xx - x * x <= 1e-13 * xx or yy - y * y <= 1e-13 * yy:
         return float("nan")
