@@ -15,7 +15,7 @@ from agglom._runtime.workers import Workers
 
 # Both ends of every edge are numbered in 32 bits.
 _MOST_ENTRIES = 2**30
-_PREFETCH_AHEAD = 16
+_PREFETCH_AHEAD = 32
 
 
 class Edges(NamedTuple):
@@ -33,7 +33,7 @@ def pairs_in_use(one: np.ndarray, other: np.ndarray, distance: np.ndarray, roste
         position[roster.cases] = np.arange(len(roster.cases))
         one, other = position[one], position[other]
     low, high = (pick(one, other).astype(np.int32, copy=False) for pick in (np.minimum, np.maximum))
-    edges, kept = Edges(low, high, distance.astype(np.float64)), (low >= 0) & (low != high)
+    edges, kept = Edges(low, high, np.require(distance, np.float64, "CW")), (low >= 0) & (low != high)
     return edges if kept.all() else Edges(*(column[kept] for column in edges))
 
 
@@ -41,18 +41,21 @@ def pairs_in_use(one: np.ndarray, other: np.ndarray, distance: np.ndarray, roste
 def _drop_repeats(
     given: Edges, order: np.ndarray, tolerance: float, seen: np.ndarray, out: Edges, count: int
 ) -> tuple[int, int]:
-    """`order` groups the entries by `low`. Returns the count so far, and -1.
+    """`order` holds whole groups of entries with one `low`. Returns the count so far, and -1.
 
     On an entry that disagrees with an earlier one, it returns the pair's place in `out` and that entry.
     """
+    first = count
     for position, entry in enumerate(order):
         ahead = order[min(position + _PREFETCH_AHEAD, len(order) - 1)]
         prefetch(given.low, ahead)
         prefetch(given.high, ahead)
         prefetch(given.distance, ahead)
+        prefetch(seen, given.high[order[min(position + _PREFETCH_AHEAD // 2, len(order) - 1)]])
         low, high, distance = given.low[entry], given.high[entry], given.distance[entry]
+        first = count if first < count and out.low[first] != low else first
         earlier = seen[high]
-        if earlier < 0 or out.low[earlier] != low:
+        if earlier < first:
             out.low[count], out.high[count], out.distance[count], seen[high] = low, high, distance, count
             count += 1
         elif abs(distance - out.distance[earlier]) > tolerance:
@@ -64,10 +67,10 @@ def _drop_repeats(
 
 def _each_pair_once(given: Edges, roster: Roster, tolerance: float) -> Edges:
     n, count = len(roster.cases), 0
-    order, seen = grouped(given.low, n)[1], np.full(n, -1, np.int32)
+    (starts, order), seen = grouped(given.low, n), np.full(n, -1, np.int32)
     out = Edges(*map(np.empty_like, given))
-    for start, stop in Workers(1).split(len(order), 30):
-        count, rival = _drop_repeats(given, order[start:stop], tolerance, seen, out, count)
+    for start, stop in Workers(1).split_uneven(30.0 * np.diff(starts)):
+        count, rival = _drop_repeats(given, order[starts[start] : starts[stop]], tolerance, seen, out, count)
         if rival >= 0:
             raise ValueError(
                 f"the distance between {roster.describe(out.low[count])} and "
@@ -80,7 +83,7 @@ def _each_pair_once(given: Edges, roster: Roster, tolerance: float) -> Edges:
 def check_connectivity(connectivity: Any, roster: Roster) -> Edges:
     """Two rows are neighbours if either of their entries is not zero."""
     sparse = is_sparse(connectivity)
-    matrix = connectivity.tocoo() if sparse else to_host(as_floats(connectivity, "connectivity"))
+    matrix = connectivity.tocoo(copy=False) if sparse else to_host(as_floats(connectivity, "connectivity"))
     if matrix.shape != (roster.rows, roster.rows):
         raise ValueError(
             f"connectivity must be a square matrix with a row for each of the {roster.rows} rows, "
@@ -107,7 +110,7 @@ def graph_size(graph: Any) -> int:
 
 def check_graph(graph: Any, roster: Roster, fill: float) -> Edges:
     """Every stored entry off the diagonal is a distance, a stored zero too."""
-    matrix = graph.tocoo()
+    matrix = graph.tocoo(copy=False)
     values = as_floats(matrix.data, "the sparse distances")
     edges = pairs_in_use(matrix.row, matrix.col, values, roster)
     distance = edges.distance
@@ -125,5 +128,6 @@ def check_graph(graph: Any, roster: Roster, fill: float) -> Edges:
             raise ValueError(
                 f"the distance between {roster.describe(low)} and {roster.describe(high)} {fault}"
             )
-    np.clip(distance, 0, fill, out=distance)
-    return _each_pair_once(edges, roster, allowed.asymmetry)
+    edges = _each_pair_once(edges, roster, allowed.asymmetry)
+    np.clip(edges.distance, 0, fill, out=edges.distance)
+    return edges

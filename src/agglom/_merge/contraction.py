@@ -29,6 +29,7 @@ from agglom._runtime.lanes import prefetch
 from agglom._runtime.workers import LONGEST_TASK, Workers
 
 _NANOSECONDS_PER_EDGE = 200
+_MOST_FETCHED = 1000
 _EMPTY = -1
 _EDGE_BITS = 0x7FFFFFFF
 
@@ -69,7 +70,7 @@ def _find(state: State, one: int, other: int) -> int:
     while table[slot] != _EMPTY:
         if table[slot] >> 32 == code:
             record = state.edges[table[slot] & _EDGE_BITS]
-            if (record.one, record.other) in ((one, other), (other, one)):
+            if record.one + record.other == one + other and min(record.one, record.other) == min(one, other):
                 break
         slot = _after(table, slot)
     return slot
@@ -98,14 +99,38 @@ def _enter(state: State, last: bool, start: int, stop: int) -> None:
 
 
 @inlined
+def _fetch_queued(queue: Queue, edge: int) -> None:
+    prefetch(queue.distance, edge)
+    prefetch(queue.order, edge)
+    for level in range(4):
+        prefetch(queue.winner, (len(queue.order) + edge) >> level)
+
+
+@inlined
+def _fetch_ahead(state: State, small: int, large: int, count: int) -> None:
+    """Each step of a hand-over misses the cache. Asking for all the edges' steps first lets them overlap."""
+    table, listed = state.table, state.adjacency.listed[: min(count, _MOST_FETCHED)]
+    for edge in listed:
+        c = far_end(state.edges[edge], small)
+        prefetch(table, _home(table, _hash(small, c)))
+        prefetch(table, _home(table, _hash(large, c)))
+    for edge in listed:
+        code = _hash(large, far_end(state.edges[edge], small))
+        slot = _home(table, code)
+        while table[slot] != _EMPTY and table[slot] >> 32 != code:
+            slot = _after(table, slot)
+        if table[slot] != _EMPTY:
+            prefetch(state.edges, table[slot] & _EDGE_BITS)
+            _fetch_queued(state.queue, table[slot] & _EDGE_BITS)
+            _fetch_queued(state.queue, edge)
+
+
+@inlined
 def _hand_over(rule: Any, state: State, small: int, large: int) -> int:
     """Move the edges of one side to the other, and return how many there were."""
     table, listed, kept = state.table, state.adjacency.listed, 0
     count = read_edges(state.adjacency, state.edges, small)
-    for edge in listed[:count]:
-        c = far_end(state.edges[edge], small)
-        prefetch(table, _home(table, _hash(small, c)))
-        prefetch(table, _home(table, _hash(large, c)))
+    _fetch_ahead(state, small, large, count)
     for edge in listed[:count]:
         record = state.edges[edge]
         c = np.int32(far_end(record, small))

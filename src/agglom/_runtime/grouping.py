@@ -3,9 +3,11 @@
 import numpy as np
 
 from agglom._runtime.compile import kernel
+from agglom._runtime.lanes import prefetch
 from agglom._runtime.workers import Workers
 
 _NANOSECONDS_PER_ITEM = 20
+_PREFETCH_AHEAD = 24
 
 
 @kernel
@@ -17,6 +19,8 @@ def _count(keys: np.ndarray, start: int, stop: int, counts: np.ndarray) -> None:
 @kernel
 def _scatter(keys: np.ndarray, start: int, stop: int, cursor: np.ndarray, order: np.ndarray) -> None:
     for item in range(start, stop):
+        prefetch(cursor, keys[min(item + 2 * _PREFETCH_AHEAD, stop - 1)])
+        prefetch(order, cursor[keys[min(item + _PREFETCH_AHEAD, stop - 1)]])
         order[cursor[keys[item]]] = item
         cursor[keys[item]] += 1
 
