@@ -73,6 +73,12 @@ def test_ward_on_a_grid_is_sklearns(k, full):
     assert_as_sklearn(SMOOTH, n_clusters=k, connectivity=grid_to_graph(10, 15), compute_full_tree=full)
 
 
+@pytest.mark.parametrize("levels", [1, 4, 256])
+def test_tied_pixels_give_sklearns_segments(levels):
+    image = np.random.default_rng(levels).integers(0, levels, (2400, 3)).astype(np.uint8)
+    assert_as_sklearn(image, n_clusters=20, connectivity=grid_to_graph(40, 60))
+
+
 def test_constraints_that_trip_sklearn():
     by_threshold = {"n_clusters": None, "connectivity": line_graph(4), "linkage": "complete"}
     model = AgglomerativeClustering(**by_threshold, distance_threshold=1.5).fit([[0], [1], [2.1], [3.3]])

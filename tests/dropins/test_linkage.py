@@ -121,8 +121,9 @@ def test_fast_loops_give_way_to_scipys_order_at_any_tie(method):
 
 
 @pytest.mark.parametrize("method", ["average", "ward"])
-def test_thousands_of_tied_cases(method):
-    data = tied_data("likert", 2300)
+@pytest.mark.parametrize("n", [800, 2300])
+def test_thousands_of_tied_cases(method, n):
+    data = tied_data("likert", n)
     assert_array_equal(hierarchy.linkage(data, method), theirs.linkage(data, method))
 
 

@@ -6,15 +6,17 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from agglom._api.request import Request, request_for_cases, request_for_distances
-from agglom._inputs.cases import check_cases, warn_if_distances
+from agglom._inputs.cases import check_cases
 from agglom._inputs.numbers import is_sparse
 from agglom._inputs.options import Common
 from agglom._merge.merges import Merges
 from agglom._metrics.catalogue import find_metric
 from agglom._metrics.metric import Metric
-from agglom._plan import is_textbook, plan_in_scipy_order, starts_in_scipy_order
+from agglom._metrics.points import Points
+from agglom._plan import choose, is_textbook, plan_in_scipy_order, starts_in_scipy_order
 from agglom._routes.run import Outcome, run
-from agglom._routes.scipy_order import run_in_scipy_order
+from agglom._routes.scipy_order import looks_tied, run_as_sklearn, run_in_scipy_order
+from agglom._rules.registry import find_rule
 from agglom._rules.unsquared import SCIPY_RULES
 from agglom._runtime.arrays import namespace, to_host
 from agglom._runtime.devices import ensure_room
@@ -68,9 +70,12 @@ def _may_be_tied(outcome: Outcome) -> bool:
 def _built(request: Request, remeasured: Callable[[], Request] | None = None) -> Built:
     """`remeasured` gives the same request on SciPy's own distances."""
     job, fast = request.unpooled_job, None
+    if job.n > 2 and job.constraints and job.rule is find_rule("ward") and isinstance(job.source, Points):
+        plan = choose(job._replace(textbook=False), "centres", request.options.memory)
+        return Built(request.assemble(run_as_sklearn(job), plan.route), None)
     if job.n < 3 or job.rule not in SCIPY_RULES or job.constraints:
         return Built(request.tree(), None)
-    if request.first_equal is None and (remeasured or not starts_in_scipy_order(job)):
+    if request.first_equal is None and (remeasured or not starts_in_scipy_order(job, looks_tied)):
         outcome = run(job, plan := request.plan())
         fast = Built(request.assemble(outcome.merges, plan.route, outcome.tied), outcome.links)
         if not _may_be_tied(outcome):
@@ -90,8 +95,6 @@ def tree_of_distances(distances: Any, method: str, **common: Unpack[Common]) -> 
 
 def tree_of_cases(cases: Any, method: str, metric: Any, **common: Unpack[Common]) -> Built:
     """`cases` is a 2-D array of floats, or a sparse matrix."""
-    if not is_sparse(cases) and cases.shape[0] == cases.shape[1]:
-        warn_if_distances(cases, require("scipy.cluster.hierarchy", "scipy").ClusterWarning)
     if (measure := own_metric(metric, cases)) is None:
         return tree_of_distances(condensed_as_scipy(cases, metric), method, **common)
     common["dtype"] = np.float64
@@ -108,5 +111,5 @@ def tree_without_matrix(cases: Any, method: str, metric: Any) -> Tree:
     if cases.ndim == 2 and is_textbook(cases.shape[0], "auto"):
         return tree_of_cases(cases, method, metric).tree
     return request_for_cases(
-        cases, method, metric, None, "raise", {"dtype": np.float64, "route": "centres"}
+        cases, method, metric, None, "raise", {"dtype": np.float64, "route": "centres"}, warns=False
     ).tree()

@@ -7,6 +7,7 @@ from typing import Any
 
 import array_api_compat as compat
 import numpy as np
+from scipy.cluster.hierarchy import ClusterWarning
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.metrics import pairwise_distances
@@ -17,6 +18,7 @@ from agglom._api.distances import distances
 from agglom._api.scipy_order import Built, own_metric, tree_of_cases, tree_of_distances
 from agglom._estimator.assignment import PREDICTING_LINKAGES, Assignment
 from agglom._estimator.numbering import children_in_prim_order, labels_of
+from agglom._inputs.cases import warn_if_distances
 from agglom._inputs.numbers import as_floats, is_sparse
 from agglom._metrics.metric import Metric
 from agglom._metrics.whitened import mahalanobis, seuclidean
@@ -55,6 +57,8 @@ def _build(X: Any, linkage: Any, metric: Any, connectivity: Any, weights: Any) -
         return tree_of_distances(X, linkage, **options)
     if isinstance(metric, str) and metric == "haversine":
         return tree_of_distances(pairwise_distances(X, metric=metric), linkage, **options)
+    if not is_sparse(X):
+        warn_if_distances(X, ClusterWarning)
     # As in scikit-learn, a function takes all the rows at once, but two rows when there is a connectivity.
     if callable(metric) and connectivity is None:
         return tree_of_distances(metric(X), linkage, **options)
@@ -223,7 +227,7 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
             # Users filter this warning by scikit-learn's words.
             warnings.warn(
                 f"the number of connected components of the connectivity matrix is {tree.components} > 1. "
-                "Completing it to avoid stopping the tree early, with merges at height inf that no cluster makes",
+                "Completing it to avoid stopping the tree early, with unused merges at height inf",
                 stacklevel=2,
             )
         in_prim_order = isinstance(self.metric, str) and self.metric in _PRIM_METRICS

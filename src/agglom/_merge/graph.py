@@ -56,9 +56,11 @@ class Graph(NamedTuple):
     merges: Merges
     status: np.ndarray
     last: bool
+    by_age: bool
 
 
-def graph_of(edges: Edges, size: np.ndarray, ties: Ties) -> Graph:
+def graph_of(edges: Edges, size: np.ndarray, ties: Ties | None) -> Graph:
+    """Without `ties`, they go by the ages of the clusters, not their names."""
     n, records, queue = len(size), edge_records(edges), empty_queue(len(size))
     # With equal keys, any one item may stand as the winner of every match above it.
     queue.distance[:], queue.order[:], queue.winner[n:] = np.inf, REMOVED, np.arange(n)
@@ -81,6 +83,7 @@ def graph_of(edges: Edges, size: np.ndarray, ties: Ties) -> Graph:
         merges,
         status,
         ties == "last",
+        ties is None,
     )
 
 
@@ -92,7 +95,10 @@ def _requeue(graph: Graph, cluster: int, count: int) -> None:
         record = graph.edges[edge]
         other = far_end(record, cluster)
         if record.distance <= key[0] and graph.age[other] < graph.age[cluster]:
-            rival = (record.distance, pair_order(min(cluster, other), max(cluster, other), graph.last))
+            if graph.by_age:
+                rival = (record.distance, pair_order(graph.age[cluster], graph.age[other], False))
+            else:
+                rival = (record.distance, pair_order(min(cluster, other), max(cluster, other), graph.last))
             if rival < key:
                 key, graph.best[cluster] = rival, edge
     write_edges(graph.adjacency, cluster, count)

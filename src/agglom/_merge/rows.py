@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from agglom._rules.rule import Cluster
-from agglom._runtime.compile import kernel
+from agglom._runtime.compile import inlined, kernel
 from agglom._runtime.formulas import minimum, where
 from agglom._runtime.lanes import lane_count, lanewise, least, load, pop_lane
 from agglom._runtime.layouts import Layout

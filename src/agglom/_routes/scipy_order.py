@@ -10,12 +10,16 @@ from agglom._merge.heap_order import merge_in_heap_order
 from agglom._merge.merges import Merges, completed
 from agglom._merge.prim import prim_steps
 from agglom._merge.spanning import merges_along
+from agglom._merge.sums import merge_connected_sums
 from agglom._plan import Plan
 from agglom._routes.matrix import fill_rows, filled_triangle, row_source
 from agglom._routes.run import Outcome
 from agglom._rules.unsquared import SCIPY_RULES
+from agglom._runtime.arrays import to_host
 from agglom._runtime.compile import kernel
 from agglom._runtime.layouts import rectangle, upper_triangle
+
+_PROBED_DISTANCES = 400
 
 
 def _unsquared(job: Job, values: np.ndarray) -> np.ndarray:
@@ -56,6 +60,25 @@ def _chain(job: Job, plan: Plan) -> Merges:
     # Where rounding puts a merge just below one inside it, the case that stands for each side decides.
     _name_by_highest_case(merges, np.arange(job.n))
     return merges
+
+
+def looks_tied(job: Job) -> bool:
+    """Whether many of the first case's distances repeat, as on a survey's scale."""
+    if not isinstance(job.source.values, np.ndarray):
+        return False
+    row = np.empty(min(job.n, _PROBED_DISTANCES))
+    row_source(job).fill(rectangle(1, len(row)), row, job.workers)
+    return len(np.unique(row)) < len(row) / 2
+
+
+def run_as_sklearn(job: Job) -> Merges:
+    """For Ward's rule on cases with a connectivity."""
+    assert job.constraints
+    assert job.constraints.neighbours
+    merges = merge_connected_sums(
+        to_host(job.source.values), job.constraints.neighbours, job.sizes, job.workers
+    )
+    return completed(merges, job.n, "first")
 
 
 def run_in_scipy_order(job: Job, plan: Plan) -> Outcome:

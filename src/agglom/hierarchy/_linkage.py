@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 import numpy as np
+from scipy.cluster.hierarchy import ClusterWarning
 
 from agglom._api.scipy_order import (
     condensed_as_scipy,
@@ -12,6 +13,7 @@ from agglom._api.scipy_order import (
     tree_of_distances,
     tree_without_matrix,
 )
+from agglom._inputs.cases import warn_if_distances
 from agglom._inputs.numbers import as_floats, is_sparse
 from agglom._metrics.interval import minkowski
 from agglom._metrics.whitened import mahalanobis, seuclidean
@@ -34,6 +36,8 @@ def _checked_input(y: Any) -> Any:
         raise ValueError(f"y must be condensed distances (1-D) or observations (2-D), not {y.ndim}-D")
     if y.shape[0] == 0:
         raise ValueError(f"y is empty: its shape is {tuple(y.shape)}")
+    if y.ndim == 2 and not is_sparse(y):
+        warn_if_distances(y, ClusterWarning)
     return y
 
 
@@ -99,7 +103,7 @@ def linkage_vector(
         metric = _TAKING_EXTRAARG[metric](extraarg)
     # For fastcluster this name means the share of mismatches.
     metric = "hamming" if metric == "sokalmichener" else metric
-    return tree_without_matrix(as_floats(X, "X"), method, metric).to_scipy()
+    return tree_without_matrix(_checked_input(X), method, metric).to_scipy()
 
 
 def single(y: Any) -> np.ndarray:
