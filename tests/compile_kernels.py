@@ -37,7 +37,7 @@ def launch_everything():
     search = FusedSearch(starting_space(x, 32, np.ones(n), ward.without_matrix), "last")
     search.merge(merges)
     for tier in (FLOAT16, FLOAT64):
-        search._ask(search._rounded(tier), np.arange(n, dtype=np.int32), search._names)
+        search._ask(search._rounded(tier, np.arange(n), np.arange(n)), np.arange(n), search._names)
 
 
 if __name__ == "__main__":

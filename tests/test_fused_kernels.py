@@ -92,7 +92,8 @@ def test_folding_rounds(method, ties):
     ("method", "kind", "n", "d"),
     [("ward", "blobs", 24, 70), ("average", "noise", 24, 3), ("ward", "offset", 20, 8)],
 )
-def test_searching_rounds(method, kind, n, d):
+def test_searching_rounds(method, kind, n, d, monkeypatch):
+    monkeypatch.setattr("agglom._gpu.search._LEAST_WORK_FOR_FLOAT16", 0)
     x, kind = torch.tensor(sample(kind, n, d)), find_rule(method).without_matrix
     steps = (
         search(starting_space(x, d, np.ones(n), kind), "last") for search in (ProductSearch, FusedSearch)
@@ -104,6 +105,7 @@ def test_searching_rounds(method, kind, n, d):
 @pytest.mark.parametrize("kind", ["noise", "likert", "offset"])
 def test_searching_many_tiles_outside_components(kind, monkeypatch):
     monkeypatch.setattr("agglom._gpu.search._PROGRAMS_TO_FILL_DEVICE", 1)
+    monkeypatch.setattr("agglom._gpu.search._LEAST_WORK_FOR_FLOAT16", 0)
     n, x = 1000, torch.tensor(sample(kind, 1000, 6))
     steps = (
         search(starting_space(x, 6, np.ones(n), None), "first") for search in (ProductSearch, FusedSearch)

@@ -5,6 +5,7 @@ import triton
 import triton.language as tl
 
 from agglom._gpu.codegen import device_function
+from agglom._gpu.transfer import blocks
 from agglom._metrics.builder import Blocks, Rows
 from agglom._metrics.points import Points
 from agglom._runtime.arrays import Array
@@ -54,7 +55,7 @@ def distance_tiles(
 
 def _by_variable(cases: Array) -> Array:
     """Transposed, and padded so that tiles load without masks."""
-    padded = cases.new_zeros((cases.shape[1], triton.cdiv(len(cases), _PADDING) * _PADDING))
+    padded = cases.new_zeros((cases.shape[1], blocks(len(cases), _PADDING) * _PADDING))
     padded[:, : len(cases)] = cases.T
     return padded
 
@@ -80,7 +81,7 @@ class FusedBlocks(Blocks):
         undefined = torch.zeros(1, dtype=torch.int32, device=x.device)
         band = _PADDING * max(1, int(_LAUNCH_WORK / (width * (30 + len(x)) * _PADDING)))
         for top in range(0, height, band):
-            grid = (triton.cdiv(min(band, height - top), TILE["ROWS"]), triton.cdiv(width, TILE["COLUMNS"]))
+            grid = (blocks(min(band, height - top), TILE["ROWS"]), blocks(width, TILE["COLUMNS"]))
             distance_tiles[grid](
                 x, y, out, undefined, x.stride(0), y.stride(0), top, height, width, self.points.variables, len(x),
                 CONDENSED=out.ndim == 1, **self._functions, **TILE,

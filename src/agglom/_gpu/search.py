@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-import triton
 
 from agglom._gpu import centres, propose
 from agglom._gpu.codegen import device_function
+from agglom._gpu.transfer import blocks, download, upload
 from agglom._merge.merges import Merges, Ties, tie_ranks
 from agglom._nearest.centres import GAP, SEPARATION, UNION, WIDENED, Space
 from agglom._nearest.neighbours import Neighbours
 from agglom._nearest.products import ProductSearch
-from agglom._runtime.arrays import Array, beside, row_blocks, to_host
+from agglom._runtime.arrays import Array, beside, row_blocks
 
 
 class Tier(NamedTuple):
@@ -33,8 +33,8 @@ class Tier(NamedTuple):
 FLOAT16 = Tier(torch.float16, torch.float32, 2.0**-11, 2.0**-25, 2.0**-22, 64, 1)
 FLOAT64 = Tier(torch.float64, torch.float64, 2.0**-52, 0.0, 2.0**-51, 16, 15)
 # With few variables the work is in ranking the scores, and with many it is in feeding the tensor cores.
-_FEW_VARIABLES = {"ROWS": 64, "num_warps": 4, "num_stages": 3}
-_MANY_VARIABLES = {"ROWS": 256, "num_warps": 8, "num_stages": 3}
+_FEW_VARIABLES = {"ROWS": 64, "num_warps": 4, "num_stages": 2}
+_MANY_VARIABLES = {"ROWS": 128, "num_warps": 4, "num_stages": 3}
 _IN_FLOAT64 = {"ROWS": 64, "num_warps": 8, "num_stages": 2}
 _ONE_WARP = {"num_warps": 1, "enable_fp_fusion": False}
 _FEWEST_VARIABLES_FOR_FLOAT16 = 4
@@ -42,8 +42,10 @@ _PROGRAMS_TO_FILL_DEVICE = 1024
 _SHARE_LIMITS = (8, 128)
 # Pairs times variables in one launch: about a tenth of a second, to leave room for Ctrl-C.
 _LAUNCH_WORK = 2 * 10**13
-# With fewer slots than this, empty ones cost less than closing them up.
-_FEWEST_TO_REPACK = 16_384
+# Closing up empty slots has a fixed cost, which only long searches repay.
+_FEWEST_TO_PACK_TIGHTLY = 100_000
+# Pairs times variables below which float64 is as quick, given that float16 may need a second try.
+_LEAST_WORK_FOR_FLOAT16 = 4e9
 
 
 class Rounded(NamedTuple):
@@ -70,45 +72,45 @@ class FusedSearch(ProductSearch):
 
     def _pack(self) -> None:
         """Give the live clusters consecutive slots."""
-        live = np.flatnonzero(self._alive).astype(np.int32)
-        self._slot[live] = np.arange(len(live))
+        live, variables = np.flatnonzero(self._alive), self.space.variables
+        self._slot[live] = slots = np.arange(len(live), dtype=np.int32)
         self._packed = self._live = len(live)
-        self._names = beside(np.pad(live, (0, -len(live) % propose.COLUMNS.value)), self._kind)
-        self._halves = self._rounded(FLOAT16)
+        self._names = upload([live, np.zeros(-len(live) % propose.COLUMNS.value)], torch.int32, self._kind)
+        is_coarse = variables < _FEWEST_VARIABLES_FOR_FLOAT16
+        is_small = len(live) ** 2 * max(variables, 32) < _LEAST_WORK_FOR_FLOAT16
+        self._kept = self._rounded(FLOAT64 if is_coarse or is_small else FLOAT16, live, slots)
 
-    def _rounded(self, tier: Tier) -> Rounded:
-        variables, slots, like = self.space.variables, len(self._names), self._kind
-        depth = min(max(16, triton.next_power_of_2(variables)), tier.deepest)
-        width, relative = triton.cdiv(variables, depth) * depth, 1.01 * tier.relative_error
+    def _rounded(self, tier: Tier, live: np.ndarray, slots: np.ndarray) -> Rounded:
+        variables, count, like = self.space.variables, len(self._names), self._kind
+        depth = min(max(16, 1 << (variables - 1).bit_length()), tier.deepest)
+        width, relative = blocks(variables, depth) * depth, 1.01 * tier.relative_error
         # Keys are float32, whatever the tier.
         errors = [relative, tier.absolute_error * math.sqrt(variables), 1 + relative + 2.0**-19]
-        frame = beside(np.array([self._scale, *errors, 1 - (width + 16) * tier.term_error]), like)
-        facts = like.new_ones((3, slots), dtype=tier.sums)
-        facts[propose.BIAS.value] = math.inf
+        frame = np.array([self._scale, *errors, 1 - (width + 16) * tier.term_error])
         copy = Rounded(
             tier,
-            like.new_zeros((slots, width), dtype=tier.dtype),
-            facts,
-            torch.cat([frame, self._origin]),
+            like.new_zeros((count, width), dtype=tier.dtype),
+            like.new_ones((3, count), dtype=tier.sums),
+            upload([frame, self._host_origin], torch.float64, like),
             depth,
         )
-        live = np.flatnonzero(self._alive)
-        self._round(copy, beside(np.array([live, self._slot[live]], np.int32), like))
+        copy.facts[propose.BIAS.value] = math.inf
+        self._round(copy, upload([live, slots], torch.int32, like), len(live))
         return copy
 
-    def _round(self, copy: Rounded, pairs: Array) -> None:
-        count, (slots, width) = pairs.shape[1], copy.centres.shape
-        centres.round_centres[(triton.cdiv(count, centres.CENTRES.value),)](
+    def _round(self, copy: Rounded, pairs: Array, count: int) -> None:
+        slots, width = copy.centres.shape
+        centres.round_centres[(blocks(count, centres.CENTRES.value),)](
             *self._space, pairs, copy.frame, copy.centres, copy.facts, count, slots, WIDTH=width, **_ONE_WARP
         )
 
     def merge(self, merges: Merges) -> None:
         low, high, count = merges.low, merges.high, len(merges.low)
-        pairs = beside(np.array([low, self._slot[low], high, self._slot[high]], np.int32), self._kind)
-        centres.unite[(triton.cdiv(count, centres.CENTRES.value),)](
+        pairs = upload([low, self._slot[low], high, self._slot[high]], torch.int32, self._kind)
+        centres.unite[(blocks(count, centres.CENTRES.value),)](
             *self._space,
             pairs,
-            self._halves.facts,
+            self._kept.facts,
             self._kind,
             count,
             GAP=self._gap,
@@ -117,20 +119,22 @@ class FusedSearch(ProductSearch):
         )
         self._alive[high] = False
         self._live -= count
-        if self._packed > _FEWEST_TO_REPACK and self._live < 0.85 * self._packed:
+        if (
+            self._live < self._packed * (0.85 if self._packed > _FEWEST_TO_PACK_TIGHTLY else 0.5)
+            and self._live > 1000
+        ):
             self._pack()
         else:
-            self._round(self._halves, pairs)
+            self._round(self._kept, pairs, count)
 
     def _search(self, names: np.ndarray, group: np.ndarray | None) -> Neighbours:
-        groups = self._names if group is None else beside(group.astype(np.int32), self._kind)[self._names]
-        if self.space.variables >= _FEWEST_VARIABLES_FOR_FLOAT16:
-            answers = self._ask_in_parts(self._halves, names, groups)
-        else:
-            answers = np.zeros((3, len(names)))
-        distance, rank, equals = answers
-        if len(unsure := np.flatnonzero(equals == 0)):
-            answers[:, unsure] = self._ask_in_parts(self._rounded(FLOAT64), names[unsure], groups)
+        groups = self._names if group is None else upload([group], torch.int32, self._kind)[self._names]
+        distance, rank, equals = answers = self._ask_in_parts(self._kept, names, groups)
+        unsure = np.flatnonzero(equals == 0)
+        if len(unsure) and self._kept.tier is FLOAT16:
+            live = np.flatnonzero(self._alive)
+            finer = self._rounded(FLOAT64, live, self._slot[live])
+            answers[:, unsure] = self._ask_in_parts(finer, names[unsure], groups)
             unsure = unsure[equals[unsure] == 0]
         nearest = tie_ranks(rank.astype(np.int64), self._ties)
         self.saw_tie |= bool(equals.max(initial=0) > 1)
@@ -144,15 +148,19 @@ class FusedSearch(ProductSearch):
         return parts[0] if len(parts) == 1 else np.concatenate([np.empty((3, 0)), *parts], axis=1)
 
     def _ask(self, copy: Rounded, asking: np.ndarray, groups: Array) -> np.ndarray:
-        count, query_slots, (slots, width) = len(asking), beside(asking, self._kind), copy.centres.shape
+        count, query_slots, (slots, width) = (
+            len(asking),
+            upload([asking], torch.int32, self._kind),
+            copy.centres.shape,
+        )
         tuning = _IN_FLOAT64 if copy.tier is FLOAT64 else _FEW_VARIABLES if width <= 128 else _MANY_VARIABLES
-        blocks = triton.cdiv(count, tuning["ROWS"])
+        programs = blocks(count, tuning["ROWS"])
         shares = min(
-            triton.cdiv(_PROGRAMS_TO_FILL_DEVICE, blocks), slots // propose.COLUMNS.value, _SHARE_LIMITS[-1]
+            blocks(_PROGRAMS_TO_FILL_DEVICE, programs), slots // propose.COLUMNS.value, _SHARE_LIMITS[-1]
         )
         entries = query_slots.new_empty((3, count, shares, propose.KEPT.value))
         bounds, out = query_slots.new_empty((count, shares)), self._kind.new_empty((3, count))
-        propose.propose[blocks, shares](
+        propose.propose[programs, shares](
             copy.centres, copy.facts, query_slots, groups, entries, bounds, count, slots,
             SCALED=self.space.kind.size_scaled, GROUPED=groups is not self._names, WIDTH=width, DEPTH=copy.depth,
             enable_fp_fusion=True, **tuning,
@@ -163,4 +171,4 @@ class FusedSearch(ProductSearch):
             GAP=self._gap, SEPARATION=self._separation, WIDENED=self._widened,
             SHARES=min(limit for limit in _SHARE_LIMITS if limit >= shares), **_ONE_WARP,
         )  # fmt: skip
-        return to_host(out)
+        return download(out)

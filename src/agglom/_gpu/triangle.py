@@ -6,11 +6,12 @@ import triton
 import triton.language as tl
 
 from agglom._gpu.codegen import device_function
+from agglom._gpu.transfer import blocks, download, upload
 from agglom._merge.merges import Merges, Ties, tie_ranks
 from agglom._nearest.device_triangle import DeviceTriangle
 from agglom._nearest.neighbours import Neighbours
 from agglom._rules.rule import Rule
-from agglom._runtime.arrays import Array, beside, to_host
+from agglom._runtime.arrays import Array
 from agglom._runtime.layouts import pair_count
 
 # One warp walks down a tile, so that a row's minimum needs no barrier.
@@ -155,29 +156,27 @@ class FusedTriangle(DeviceTriangle):
         positions, old_count = self.positions, len(self.positions.names)
         unions = positions.unite(merges)
         kept = positions.compact()
-        places, sides = np.searchsorted(kept, unions.places), np.stack([kept, kept])
+        places, a, b = np.searchsorted(kept, unions.places), kept, kept.copy()
+        a[places], b[places] = unions.a, unions.b
         numbers = np.zeros((5, len(kept)), f"f{self.values.element_size()}")
         numbers[0], numbers[1], numbers[2] = positions.height, positions.size, positions.height
-        sides[:, places] = unions.a, unions.b
         numbers[1:, places] = unions.size_a, unions.height_a, unions.size_b, unions.height_b
         new = self.values.new_empty(pair_count(len(kept)) + 1) if self._spare is None else self._spare
-        self._found = self._pass(old_count, new, list(sides), beside(numbers, new))
+        self._found = self._pass(old_count, new, [a, b], upload([numbers.reshape(-1)], new.dtype, new))
         self.values, self._spare = new, self.values
 
     def _pass(self, old_count: int, new: Array, integers: list[np.ndarray], numbers: Array) -> Neighbours:
         names, old, folds = self.positions.names, self.values, numbers is not None
         count = len(names)
-        grid = (triton.cdiv(count, TILE["COLUMNS"]), triton.cdiv(count, TILE["ROWS"]))
+        grid = (blocks(count, TILE["COLUMNS"]), blocks(count, TILE["ROWS"]))
         shape = (grid[0] * TILE["COLUMNS"] // TILE["ROWS"] + 1, count)
         partials = old.new_empty(shape), old.new_empty(shape, dtype=torch.int32)
-        table = beside(np.array([tie_ranks(names, self._ties), *integers], np.int32), old)
+        table = upload([tie_ranks(names, self._ties), *integers], torch.int32, old)
         update = device_function(self._rule.update_program, old.element_size()) if folds else None
         fold_tiles[grid](
             old, new, table, numbers, *partials, old_count, count, UPDATE=update, FOLDS=folds, **TILE
         )
         out = old.new_empty((2, count), dtype=torch.float64)
-        combine_tiles[(triton.cdiv(count, _COMBINED.value),)](
-            *partials, out, count, **{**TILE, "num_warps": 4}
-        )
-        distance, rank = to_host(out)
+        combine_tiles[(blocks(count, _COMBINED.value),)](*partials, out, count, **{**TILE, "num_warps": 4})
+        distance, rank = download(out)
         return self._checked(names.copy(), rank.astype(np.int64), distance, False)

@@ -6,7 +6,7 @@ import numpy as np
 
 from agglom._metrics.stored import Triangle
 from agglom._runtime.compile import inlined, kernel
-from agglom._runtime.lanes import lane_count, lanewise, load, pop_lane
+from agglom._runtime.lanes import LANE_BYTES, lane_count, lanewise, load, pop_lane, prefetch
 from agglom._runtime.workers import Workers
 
 
@@ -21,8 +21,13 @@ class Minima(NamedTuple):
 
 
 @lanewise
-def _may_improve(value: Any, row_best: Any, column_best: Any, row_group: Any, column_group: Any) -> Any:
-    return ((value <= max(row_best, column_best)) | (value != value)) & (row_group != column_group)
+def _beats_neither(value: Any, row_best: Any, column_best: Any) -> Any:
+    return value > max(row_best, column_best)
+
+
+@lanewise
+def _differ(row_group: Any, column_group: Any) -> Any:
+    return row_group != column_group
 
 
 @inlined
@@ -45,13 +50,23 @@ def _offer_pair(minima: Minima, row: int, column: int, value: float) -> None:
 
 
 @kernel
-def scan_row(values: np.ndarray, offset: int, row: int, minima: Minima) -> None:
-    """Offer each pair of this row to both its clusters. Few pairs get past the vector test."""
+def scan_row(
+    values: np.ndarray, offset: int, row: int, minima: Minima, next_values: np.ndarray, next_offset: int
+) -> None:
+    """Offer each pair of this row to both its clusters. Few pairs get past the vector test.
+
+    Meanwhile the row that the caller will read next is fetched, so that arithmetic and memory overlap.
+    """
     lanes, count, group = lane_count(values), len(minima.rank), minima.group[row]
-    whole = count - (count - row - 1) % lanes
+    whole, every_lane = count - (count - row - 1) % lanes, (1 << lanes - 1 << 1) - 1
     for first in range(row + 1, whole, lanes):
-        best, groups = load(minima.distance, first), load(minima.group, first)
-        hits = _may_improve(load(values, offset + first), minima.distance[row], best, group, groups)
+        for line in range(0, LANE_BYTES, 64):
+            prefetch(next_values, next_offset + first + line // values.itemsize)
+        hits = every_lane ^ _beats_neither(
+            load(values, offset + first), minima.distance[row], load(minima.distance, first)
+        )
+        if hits:
+            hits &= _differ(group, load(minima.group, first))
         while hits:
             lane, hits = pop_lane(hits)
             _offer_pair(minima, row, first + lane, values[np.uint64(offset + first + lane)])
@@ -63,7 +78,9 @@ def scan_row(values: np.ndarray, offset: int, row: int, minima: Minima) -> None:
 @kernel
 def _scan_rows(triangle: Triangle, start: int, stop: int, minima: Minima) -> None:
     for row in range(start, stop):
-        scan_row(triangle.values, triangle.offset[row], row, minima)
+        scan_row(
+            triangle.values, triangle.offset[row], row, minima, triangle.values, triangle.offset[row] + 512
+        )
 
 
 @kernel

@@ -29,8 +29,8 @@ class ProductSearch:
         self.space, self.saw_tie = space, False
         self._ties, self._xp = ties, namespace(space.anchors)
         self._alive = np.ones(space.anchors.shape[0], np.bool_)
-        origin, self._scale = narrow_frame(space)
-        self._origin = beside(origin, space.anchors)
+        self._host_origin, self._scale = narrow_frame(space)
+        self._origin = beside(self._host_origin, space.anchors)
 
     def break_even(self, live: int) -> float:
         # Launching a round takes as long as a few merges on the host, unless they scan many centres.

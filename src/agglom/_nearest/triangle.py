@@ -22,6 +22,7 @@ from agglom._runtime.layouts import pair_count, upper_triangle
 from agglom._runtime.workers import Workers
 
 _ROWS_PER_STRADDLE_LIST = 16
+_PREFETCH_AHEAD = 256
 # The new triangle ends this share of its size after the old one, so that they can share a buffer.
 _SHIFT = 1 / 16
 
@@ -88,6 +89,17 @@ def _fold_columns(
         out[union] = rule.update(np.float64(spare[0, union]), np.float64(spare[1, union]), d_ab, a, b, own)
 
 
+@inlined
+def _gather(row: np.ndarray, source: np.ndarray, out: np.ndarray) -> None:
+    whole = len(source) // 8 * 8
+    for first in range(0, whole, 8):
+        prefetch(out, first + _PREFETCH_AHEAD)
+        for column in range(8):
+            out[np.uint64(first + column)] = row[source[np.uint64(first + column)]]
+    for column in range(whole, len(source)):
+        out[column] = row[source[column]]
+
+
 @kernel
 def _write_rows(
     rule: Any,
@@ -120,10 +132,10 @@ def _write_rows(
             _load_case(step, position, straddlers[:straddling], row)
             own = Cluster(step.size[position], step.height[position])
         _fold_columns(rule, unions, later_unions, own, row, row[len(step.size) :], spare)
-        source, out = step.source[new + 1 :], step.new_values[step.new_offset[new] + new + 1 :]
-        for column in range(len(source)):
-            out[column] = row[source[column]]
-        scan_row(step.new_values, step.new_offset[new], new, minima)
+        _gather(row, step.source[new + 1 :], step.new_values[step.new_offset[new] + new + 1 :])
+        following = step.kept[min(new + 1, stop - 1)]
+        ahead = step.old.offset[following] + following - new
+        scan_row(step.new_values, step.new_offset[new], new, minima, step.old.values, ahead)
 
 
 def buffer_length(n: int) -> int:
