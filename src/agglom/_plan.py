@@ -4,7 +4,7 @@ Each way of running a job states its memory and a rough time. The fastest that f
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from agglom._inputs.job import Job, Stored
@@ -27,8 +27,6 @@ _FEWEST_POOL_ROWS, _SCRATCH_ROWS = 32, 32
 _DEVICE_OVERHEAD, _DEVICE_SPEED = 2e7, 500
 # Up to this many cases, SciPy's order of merges costs about what the fastest loop does.
 _SCIPY_ORDER_CASES = 40
-# From this many, a look for ties costs next to nothing.
-_FEWEST_TO_PROBE = 700
 _BYTES_PER_NEIGHBOUR, _BYTES_PER_GRAPH_ENTRY = 64, 130
 
 
@@ -236,11 +234,9 @@ def choose(job: Job, route: str, memory: float) -> Plan:
     raise MemoryError(_shortage(job, least, device_room if least.on_device else host_room, memory, route))
 
 
-def starts_in_scipy_order(job: Job, looks_tied: Callable[[Job], bool]) -> bool:
+def starts_in_scipy_order(job: Job) -> bool:
     """Whether a drop-in should not try the fastest loop first. Prim's is no slower than the textbook's."""
-    if job.n <= _SCIPY_ORDER_CASES or (job.textbook and job.rule.without_matrix == "spanning"):
-        return True
-    return job.n >= _FEWEST_TO_PROBE and looks_tied(job)
+    return job.n <= _SCIPY_ORDER_CASES or (job.textbook and job.rule.without_matrix == "spanning")
 
 
 def plan_in_scipy_order(job: Job, *, stores_distances: bool) -> Plan | None:

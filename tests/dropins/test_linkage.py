@@ -114,16 +114,23 @@ def test_fast_loops_give_way_to_scipys_order_at_any_tie(method):
     # Three cases in a line tie once, though no two merges are equally high.
     one_tie = np.vstack([free, [[64, 0, 0], [64.25, 0, 0], [64.5, 0, 0]]])
     grid = random.permutation(np.indices((12, 12)).reshape(2, -1).T).astype(float)
-    for data in (free, one_tie, one_tie[::-1], grid, np.vstack([free, free[:9]]), tied_data("likert", 200)):
+    for data in (free, one_tie, one_tie[::-1], grid, np.vstack([free, free[:9]]), np.round(free * 8)):
         expected = theirs.linkage(data, method)
         assert_same_matrix(hierarchy.linkage(data, method), expected)
         assert_same_matrix(hierarchy.linkage(pdist(data), method), expected)
 
 
+@pytest.mark.parametrize(("method", "metric"), [("centroid", "euclidean"), ("average", "correlation")])
+def test_a_long_questionnaire_has_few_ties_and_rounding_hides_them(method, metric):
+    random = np.random.default_rng(5)
+    for _ in range(60):
+        data = random.integers(1, 6, (60, 30))
+        assert_array_equal(hierarchy.linkage(data, method, metric), theirs.linkage(data, method, metric))
+
+
 @pytest.mark.parametrize("method", ["average", "ward"])
-@pytest.mark.parametrize("n", [800, 2300])
-def test_thousands_of_tied_cases(method, n):
-    data = tied_data("likert", n)
+def test_thousands_of_tied_cases(method):
+    data = tied_data("likert", 2300)
     assert_array_equal(hierarchy.linkage(data, method), theirs.linkage(data, method))
 
 

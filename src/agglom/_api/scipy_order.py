@@ -7,7 +7,7 @@ import numpy as np
 
 from agglom._api.request import Request, request_for_cases, request_for_distances
 from agglom._inputs.cases import check_cases
-from agglom._inputs.numbers import is_sparse
+from agglom._inputs.numbers import as_floats, is_sparse
 from agglom._inputs.options import Common
 from agglom._merge.merges import Merges
 from agglom._metrics.catalogue import find_metric
@@ -15,7 +15,7 @@ from agglom._metrics.metric import Metric
 from agglom._metrics.points import Points
 from agglom._plan import choose, is_textbook, plan_in_scipy_order, starts_in_scipy_order
 from agglom._routes.run import Outcome, run
-from agglom._routes.scipy_order import looks_tied, run_as_sklearn, run_in_scipy_order
+from agglom._routes.scipy_order import run_as_sklearn, run_in_scipy_order
 from agglom._rules.registry import find_rule
 from agglom._rules.unsquared import SCIPY_RULES
 from agglom._runtime.arrays import namespace, to_host
@@ -29,6 +29,7 @@ _BOOLEAN = frozenset({"dice", "rogerstanimoto", "russellrao", "sokalsneath", "yu
 _ROUNDED_OTHERWISE = frozenset({"cosine", "correlation", "seuclidean", "mahalanobis", "jensenshannon"})
 # Heights this close, relative to their size, may be equal in other arithmetic.
 _NEARLY_EQUAL = 2.0**-44
+_SAMPLED_ROWS = 64
 
 
 class Built(NamedTuple):
@@ -60,6 +61,16 @@ def condensed_as_scipy(cases: Any, metric: Any) -> np.ndarray:
     return require("scipy.spatial.distance", "scipy").pdist(values, metric)
 
 
+def _is_on_a_scale(given: Any) -> bool:
+    """Whether the input takes few values. It then has ties on paper, which rounding may hide from a loop."""
+    if is_sparse(given):
+        return False
+    rows = min(given.shape[0], _SAMPLED_ROWS)
+    sample = to_host(given[:: given.shape[0] // rows, ...])
+    # The short look settles most input at once.
+    return len(set(sample.flat[:_SAMPLED_ROWS].tolist())) <= rows / 2 and len(np.unique(sample)) <= rows / 2
+
+
 def _may_be_tied(outcome: Outcome) -> bool:
     if outcome.saw_tie:
         return True
@@ -67,7 +78,7 @@ def _may_be_tied(outcome: Outcome) -> bool:
     return bool((heights[:-1] >= heights[1:] * (1 - _NEARLY_EQUAL)).any())
 
 
-def _built(request: Request, remeasured: Callable[[], Request] | None = None) -> Built:
+def _built(request: Request, given: Any, remeasured: Callable[[], Request] | None = None) -> Built:
     """`remeasured` gives the same request on SciPy's own distances."""
     job, fast = request.unpooled_job, None
     if job.n > 2 and job.constraints and job.rule is find_rule("ward") and isinstance(job.source, Points):
@@ -75,7 +86,8 @@ def _built(request: Request, remeasured: Callable[[], Request] | None = None) ->
         return Built(request.assemble(run_as_sklearn(job), plan.route), None)
     if job.n < 3 or job.rule not in SCIPY_RULES or job.constraints:
         return Built(request.tree(), None)
-    if request.first_equal is None and (remeasured or not starts_in_scipy_order(job, looks_tied)):
+    is_cheap = remeasured is None and starts_in_scipy_order(job)
+    if not (is_cheap or request.first_equal is not None or _is_on_a_scale(given)):
         outcome = run(job, plan := request.plan())
         fast = Built(request.assemble(outcome.merges, plan.route, outcome.tied), outcome.links)
         if not _may_be_tied(outcome):
@@ -90,7 +102,8 @@ def _built(request: Request, remeasured: Callable[[], Request] | None = None) ->
 
 def tree_of_distances(distances: Any, method: str, **common: Unpack[Common]) -> Built:
     common["dtype"] = np.float64
-    return _built(request_for_distances(distances, method, False, common))
+    distances = as_floats(distances, "distances")
+    return _built(request_for_distances(distances, method, False, common), distances)
 
 
 def tree_of_cases(cases: Any, method: str, metric: Any, **common: Unpack[Common]) -> Built:
@@ -100,9 +113,11 @@ def tree_of_cases(cases: Any, method: str, metric: Any, **common: Unpack[Common]
     common["dtype"] = np.float64
     request = request_for_cases(cases, method, measure, None, "raise", common, warns=False)
     if is_sparse(cases) or not (isinstance(metric, str) and measure.name in _ROUNDED_OTHERWISE):
-        return _built(request)
+        return _built(request, cases)
     return _built(
-        request, lambda: request_for_distances(condensed_as_scipy(cases, metric), method, False, common)
+        request,
+        cases,
+        lambda: request_for_distances(condensed_as_scipy(cases, metric), method, False, common),
     )
 
 

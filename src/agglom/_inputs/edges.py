@@ -33,7 +33,7 @@ def pairs_in_use(one: np.ndarray, other: np.ndarray, distance: np.ndarray, roste
         position[roster.cases] = np.arange(len(roster.cases))
         one, other = position[one], position[other]
     low, high = (pick(one, other).astype(np.int32, copy=False) for pick in (np.minimum, np.maximum))
-    edges, kept = Edges(low, high, np.require(distance, np.float64, "CW")), (low >= 0) & (low != high)
+    edges, kept = Edges(low, high, np.require(distance, np.float64, ["C", "W"])), (low >= 0) & (low != high)
     return edges if kept.all() else Edges(*(column[kept] for column in edges))
 
 

@@ -82,9 +82,9 @@ def prepare_sparse_points(cases: Cases, metric: Metric) -> SparsePoints:
         in_range, exponent = fits_float32(smallest, largest), range_exponent(smallest, largest, metric.power)
         values = times_power_of_two(rows.value, -exponent)
     # Hashed features leave most columns empty, so only those in use are numbered.
-    by_column = np.argsort(rows.index, kind="stable")
-    is_new = np.diff(rows.index[by_column], prepend=-1) > 0
-    rows.index[by_column] = np.cumsum(is_new) - 1
+    by_column = np.argsort(rows.across, kind="stable")
+    is_new = np.diff(rows.across[by_column], prepend=-1) > 0
+    rows.across[by_column] = np.cumsum(is_new) - 1
     start = np.append(np.flatnonzero(is_new), len(values))
     columns = Compressed(start, line_of_each(rows)[by_column], values[by_column])
     rows = rows._replace(value=values)

@@ -47,7 +47,7 @@ class State(NamedTuple):
 
 
 @inlined
-def _hash(one: int, other: int) -> int:
+def _hash(one: int, other: int) -> Any:
     pair = np.uint64((np.int64(min(one, other)) << 32) + max(one, other)) * np.uint64(0x9E3779B97F4A7C15)
     return np.int64(((pair ^ (pair >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)) >> np.uint64(33))
 
@@ -95,7 +95,7 @@ def _enter(state: State, last: bool, start: int, stop: int) -> None:
         prefetch(state.table, _home(state.table, _hash(ahead.one, ahead.other)))
         state.table[_find(state, record.one, record.other)] = (_hash(record.one, record.other) << 32) + edge
         state.queue.distance[edge] = record.distance
-        state.queue.order[edge] = pair_order(np.int64(record.one), np.int64(record.other), last)
+        state.queue.order[edge] = pair_order(record.one, record.other, last)
 
 
 @inlined
@@ -133,7 +133,7 @@ def _hand_over(rule: Any, state: State, small: int, large: int) -> int:
     _fetch_ahead(state, small, large, count)
     for edge in listed[:count]:
         record = state.edges[edge]
-        c = np.int32(far_end(record, small))
+        c = far_end(record, small)
         _vacate(table, _find(state, record.one, record.other))
         slot = _find(state, large, c)
         if c != large and table[slot] == _EMPTY:

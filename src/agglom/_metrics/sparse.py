@@ -19,10 +19,10 @@ _CANCELLED = 2.0**-10
 
 
 class Compressed(NamedTuple):
-    """Line i has its entries from `start[i]` to `start[i + 1]`, with `index` rising."""
+    """Line i has its entries from `start[i]` to `start[i + 1]`, with `across` rising."""
 
     start: np.ndarray
-    index: np.ndarray
+    across: np.ndarray  # each entry's column, or in a column its row
     value: np.ndarray
 
 
@@ -47,8 +47,10 @@ class SparsePoints(NamedTuple):
 def _squared_difference(rows: Compressed, one: int, other: int) -> float:
     i, j, total = rows.start[one], rows.start[other], 0.0
     while i < rows.start[one + 1] or j < rows.start[other + 1]:
-        in_one = j == rows.start[other + 1] or (i < rows.start[one + 1] and rows.index[i] <= rows.index[j])
-        in_other = i == rows.start[one + 1] or (j < rows.start[other + 1] and rows.index[j] <= rows.index[i])
+        in_one = j == rows.start[other + 1] or (i < rows.start[one + 1] and rows.across[i] <= rows.across[j])
+        in_other = i == rows.start[one + 1] or (
+            j < rows.start[other + 1] and rows.across[j] <= rows.across[i]
+        )
         total += ((rows.value[i] if in_one else 0.0) - (rows.value[j] if in_other else 0.0)) ** 2
         i, j = i + in_one, j + in_other
     return total
@@ -69,10 +71,10 @@ def _products(
     for other in range(first, stop):
         out[np.uint64(other)] = 0.0
     for entry in range(rows.start[row], rows.start[row + 1]):
-        value, end = rows.value[entry], columns.start[rows.index[entry] + 1]
-        begin = _first_from(columns.index, columns.start[rows.index[entry]], end, first)
-        for shared in range(np.uint64(begin), np.uint64(_first_from(columns.index, begin, end, stop))):
-            out[np.uint64(columns.index[shared])] += value * columns.value[shared]
+        value, end = rows.value[entry], columns.start[rows.across[entry] + 1]
+        begin = _first_from(columns.across, columns.start[rows.across[entry]], end, first)
+        for shared in range(np.uint64(begin), np.uint64(_first_from(columns.across, begin, end, stop))):
+            out[np.uint64(columns.across[shared])] += value * columns.value[shared]
 
 
 @kernel

@@ -19,8 +19,6 @@ from agglom._runtime.arrays import to_host
 from agglom._runtime.compile import kernel
 from agglom._runtime.layouts import rectangle, upper_triangle
 
-_PROBED_DISTANCES = 400
-
 
 def _unsquared(job: Job, values: np.ndarray) -> np.ndarray:
     if job.rule.squared:
@@ -60,15 +58,6 @@ def _chain(job: Job, plan: Plan) -> Merges:
     # Where rounding puts a merge just below one inside it, the case that stands for each side decides.
     _name_by_highest_case(merges, np.arange(job.n))
     return merges
-
-
-def looks_tied(job: Job) -> bool:
-    """Whether many of the first case's distances repeat, as on a survey's scale."""
-    if not isinstance(job.source.values, np.ndarray):
-        return False
-    row = np.empty(min(job.n, _PROBED_DISTANCES))
-    row_source(job).fill(rectangle(1, len(row)), row, job.workers)
-    return len(np.unique(row)) < len(row) / 2
 
 
 def run_as_sklearn(job: Job) -> Merges:

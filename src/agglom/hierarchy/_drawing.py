@@ -68,7 +68,7 @@ def draw(
     for colour in sorted(by_colour, key=lambda colour: colour == above):
         ax.add_collection(collections.LineCollection(links[by_colour[colour]][..., turn], colors=(colour,)))
     for mark in marks:
-        ellipse = patches.Ellipse(tuple(mark[turn]), *(1.0, top / 100)[turn], facecolor="k", alpha=0.5)
+        ellipse = patches.Ellipse(tuple(mark[turn]), *[1.0, top / 100][turn], facecolor="k", alpha=0.5)
         ax.add_artist(ellipse).set_clip_box(ax.bbox)
     if pyplot:
         pyplot.draw_if_interactive()
