@@ -81,6 +81,11 @@ def test_stalled_rounds_finish_on_the_host(device, route, method):
     assert_replays(agglom.cluster(device(x), method, route=route), pdist(x), method)
 
 
+def test_tight_groups_far_apart_are_left_to_the_host(device):
+    x = sample("offset", 700, 3)
+    assert_replays(agglom.cluster(device(x), "ward", route="centres"), pdist(x), "ward")
+
+
 def test_sequential_rules_take_their_distances_from_the_device(device, monkeypatch):
     monkeypatch.setattr("agglom._routes.device._DOWNLOAD_ELEMENTS", 200_000)
     x = sample("blobs", 2100, 7)

@@ -101,4 +101,4 @@ def test_host_data_is_moved_on_request():
 
 
 def test_small_problems_go_to_the_host(gpu):
-    assert not agglom.plan(gpu(sample("noise", 2100, 4)), "complete").on_device
+    assert not agglom.plan(gpu(sample("noise", 2000, 4)), "complete").on_device

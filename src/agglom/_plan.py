@@ -7,10 +7,14 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
+from agglom._metrics.interval import SQEUCLIDEAN
+from agglom._runtime.workers import Workers
 from agglom._inputs.job import Job, Stored
 from agglom._metrics.points import Points
 from agglom._metrics.sparse import SparsePoints
-from agglom._metrics.tiles import pair_cost
+from agglom._metrics.tiles import Tiles, pair_cost
 from agglom._nearest.triangle import buffer_length
 from agglom._rules.rule import Centres
 from agglom._runtime.arrays import computes_in_place, is_cuda
@@ -24,7 +28,8 @@ _BYTES_PER_CASE = 200
 # The chain's pool, and the rows that it holds while it rebuilds an evicted one.
 _FEWEST_POOL_ROWS, _SCRATCH_ROWS = 32, 32
 # Nanoseconds that a device spends on launches for any job, and its speed over one core.
-_DEVICE_OVERHEAD, _DEVICE_SPEED = 2e7, 500
+_DEVICE_OVERHEAD, _DEVICE_SPEED = 1.2e7, 500
+_PROBED_CASES = 256
 # Up to this many cases, SciPy's order of merges costs about what the fastest loop does.
 _SCIPY_ORDER_CASES = 40
 _BYTES_PER_NEIGHBOUR, _BYTES_PER_GRAPH_ENTRY = 64, 130
@@ -42,6 +47,7 @@ class Plan:
     on_device: bool = False
     cost: float = field(default=0, repr=False)  # rough nanoseconds, only to compare plans
     pool: int = field(default=0, repr=False)  # host bytes for the chain's rows, should it run
+    host_search: str = field(default="", repr=False)  # takes over if a device cannot tell neighbours apart
 
     def __str__(self) -> str:
         place = "on the array's device" if self.on_device else "on the host"
@@ -91,11 +97,11 @@ def _matrix_plans(job: Job) -> Iterator[Plan]:
     if job.rule.without_matrix == "spanning":
         copies = not isinstance(source, Stored) or source.rows > n
         memory = base + copies * pairs * job.precision
-        yield Plan("matrix", "spanning", "triangle", dtype, memory, cost=pairs * (measuring + 5) / threads)
+        yield Plan("matrix", "spanning", "triangle", dtype, memory, cost=pairs * (measuring + 3) / threads)
     else:
         memory = base + buffer_length(n) * job.precision + pool + scratch
         yield Plan(
-            "matrix", "rounds", "triangle", dtype, memory, False, pairs * (measuring + 8) / threads, pool
+            "matrix", "rounds", "triangle", dtype, memory, False, pairs * (measuring + 5 + job.precision) / threads, pool
         )
 
 
@@ -118,38 +124,51 @@ def _centres_refusal(job: Job) -> str | None:
     return None
 
 
+def _share_nearby(points: Points) -> float:
+    """The share of a sample that lies about as near to a case as its neighbours do: low if well clustered."""
+    sample = points.values[np.random.default_rng(0).integers(points.count, size=_PROBED_CASES)]
+    square = Tiles(points._replace(values=sample, metric=SQEUCLIDEAN)).square(np.float64, Workers(1))
+    third_nearest = np.partition(square, 3, axis=1)[:, 3]
+    return float(np.mean(square <= 3 * np.median(third_nearest)))
+
+
 def _centres_plans(job: Job, on_device: bool) -> Iterator[Plan]:
     points, n, threads = job.source, job.n, job.workers.threads
     assert isinstance(points, Points)
     metric, d, spans = points.metric, points.variables, job.rule.without_matrix == "spanning"
     loop = "spanning" if spans else "rounds" if job.rule.reducible else "greedy"
-    memory = n * (_BYTES_PER_CASE + d * (16 if spans else 24))
-    measuring = pair_cost(points._replace(precision=4 if metric.is_euclidean else 8)) - 0.7
-    sweeping = 2 * n * n * measuring
+    host = Plan("centres", loop, "rows", "float64", n * (_BYTES_PER_CASE + d * (16 if spans else 24)), cost=math.inf)
     if metric.function:
-        yield Plan("centres", loop, "rows", "float64", memory, cost=math.inf)
+        yield host
         return
-    if on_device and loop != "greedy":
-        search = "products" if metric.is_euclidean else "rows"
-        device_memory = memory + 16 * n * d + min(4 * n * n, 1 << 31)
-        yield Plan(
-            "centres",
-            loop,
-            search,
-            "float64",
-            device_memory,
-            True,
-            _DEVICE_OVERHEAD + sweeping / _DEVICE_SPEED / 4,
-        )
-    # A descent of the tree visits a number of centres that grows fast with the variables, as on noise.
-    visited = min(n / 2, 40 * 2 ** min(0.8 * d, 40)) if metric.grows_with_gaps else n / 2
-    descending = 4 * n * (250 + visited * (0.3 + d / 7))
-    sweeping = min(sweeping, 4 * n * (visited + n / 30) * measuring) + n * 60 * (50 + d)
+    # The k-d tree leaves a number of centres to visit that grows fast with the variables, as on noise.
+    # Spanning trees search less, but gain nothing from clusters, since they must search across them.
+    visited = min(0.75 * n, 200 * 1.46 ** min(d, 100)) if metric.grows_with_gaps else 0.75 * n
+    if visited > n / 8 and not spans and isinstance(points.values, np.ndarray):
+        visited = min(visited, 2 * n * _share_nearby(points))
+    searches, scanning = (0.38 if spans else 1) * n, pair_cost(points._replace(precision=8)) * 2.5 - 2.2
+    tiling = pair_cost(points._replace(precision=4)) * 1.5 - 0.7 if metric.is_euclidean else scanning
+    descent = searches * (900 + 3.5 * (350 + visited * scanning) / threads)
+    sweep = searches * ((2200 + 50 * d) * (1 + 2 / threads) + min(n, 2.5 * visited) * tiling / threads)
+    on_host = [
+        replace(host, search="descent", cost=3e6 + descent),
+        replace(host, search="sweep", memory=host.memory + 120 * n, cost=4e6 + sweep),
+    ]
+    quickest = min(on_host, key=lambda plan: plan.cost)
     if loop == "greedy":
-        yield Plan("centres", loop, "descent" if d < 12 else "sweep", "float64", memory, cost=descending)
-    else:
-        yield Plan("centres", loop, "descent", "float64", memory, cost=3e6 + descending / threads)
-        yield Plan("centres", loop, "sweep", "float64", memory + 120 * n, cost=6e6 + sweeping / threads)
+        yield replace(quickest, cost=n * (1500 + 1.4 * visited * scanning))
+        return
+    yield from on_host
+    if on_device:
+        pair = (d + 200) / 3.5e5 if metric.is_euclidean else 0.03 + tiling / _DEVICE_SPEED
+        yield replace(
+            host,
+            search="products" if metric.is_euclidean else "rows",
+            memory=host.memory + 16 * n * d + min(n * n // 2, 1 << 31),
+            on_device=True,
+            cost=_DEVICE_OVERHEAD + searches * (500 + 3.5 * n * pair),
+            host_search=quickest.search,
+        )
 
 
 def _neighbours_plan(job: Job, edges: int) -> Plan:
@@ -182,7 +201,7 @@ def _device_plans(job: Job) -> Iterator[Plan]:
     measuring = _measuring(job)
     # A fused round writes its smaller triangle beside the old one; blocks and minima take the rest.
     memory = _base_bytes(job) + int(pairs * job.precision * (1.4 if spans else 2.2))
-    cost = _DEVICE_OVERHEAD + pairs * (measuring + 8) / _DEVICE_SPEED
+    cost = _DEVICE_OVERHEAD + 1000 * job.n + pairs * (measuring / 2 + 12) / _DEVICE_SPEED
     yield Plan(
         "device",
         "spanning" if spans else "rounds",

@@ -16,6 +16,8 @@ from agglom._runtime.workers import Workers
 
 _UNLIMITED = np.empty(0)
 _SWEEP_ROWS = 256
+# Putting a centre into a new tree takes as long as sweeping this many slots.
+_REBUILD_COST = 600
 
 
 @kernel
@@ -33,8 +35,6 @@ def _empty_answers(count: int) -> Answers:
 class DescentSearch:
     """`metric` is the squared Euclidean one, unless the cases never move."""
 
-    _rebuild_share = 0.5
-
     def __init__(
         self, space: Space, metric: Metric, ties: Ties, workers: Workers, precision: int = 8
     ) -> None:
@@ -46,6 +46,7 @@ class DescentSearch:
         self._rebuild(self._group)
 
     def _rebuild(self, names: np.ndarray) -> None:
+        self._swept_in_vain = 0
         self.boxes = build_boxes(
             self.space, names, self._precision, self._metric.grows_with_gaps, self._workers
         )
@@ -84,7 +85,7 @@ class DescentSearch:
     def merge(self, merges: Merges) -> None:
         self._alive[merges.high] = False
         self._live -= len(merges.high)
-        rebuilds = self._live < self._rebuild_share * len(self.boxes.name)
+        rebuilds = self._live < len(self.boxes.name) / 2
         order = np.argsort(self.boxes.slot[merges.low])
         low, high = merges.low[order], merges.high[order]
         for start, stop in self._workers.split(len(low), 50 + 5 * self.space.variables):
@@ -94,8 +95,6 @@ class DescentSearch:
 
 
 class SweepSearch(DescentSearch):
-    _rebuild_share = 0.8
-
     def __init__(self, space: Space, metric: Metric, rule: Rule, ties: Ties, workers: Workers) -> None:
         weights = space.traits[:, WEIGHT]
         self._rule, self._lightest = rule, float(weights.min())
@@ -111,6 +110,10 @@ class SweepSearch(DescentSearch):
         answers = self._recall(names, reach)
         swept = unsure = self._unsure(names, answers, reach)
         if len(swept):
+            self._swept_in_vain += len(swept) * (len(self.boxes.name) - self._live)
+            if self._swept_in_vain > _REBUILD_COST * self._live:
+                self._rebuild(np.flatnonzero(self._alive))
+                swept = swept[np.argsort(self.boxes.slot[names[swept]])]
             self._sweep(names[swept], reach)
             _replace(answers, swept, self._recall(names[swept], reach))
             unsure = self._unsure(names, answers, reach)

@@ -23,12 +23,19 @@ from agglom._runtime.arrays import (
     to_host,
 )
 
+_RIVALS_PER_CASE = 200
+
+
+class TooManyRivals(Exception):
+    """Products rule out too little, as with tight groups that lie very far apart. Direct sums do better."""
+
 
 class ProductSearch:
     def __init__(self, space: Space, ties: Ties) -> None:
         self.space, self.saw_tie = space, False
         self._ties, self._xp = ties, namespace(space.anchors)
         self._alive = np.ones(space.anchors.shape[0], np.bool_)
+        self._rivals_left = _RIVALS_PER_CASE * max(len(self._alive), 1000)
         self._host_origin, self._scale = narrow_frame(space)
         self._origin = beside(self._host_origin, space.anchors)
 
@@ -74,6 +81,9 @@ class ProductSearch:
         xp = self._xp
         likeliest = self._measure(queries, xp.take(columns, xp.argmin(bounds, axis=1)))
         row, column = xp.nonzero(bounds <= xp.maximum(likeliest, xp.min(bounds, axis=1))[:, None])
+        self._rivals_left -= row.shape[0]
+        if self._rivals_left < 0:
+            raise TooManyRivals
         other = xp.take(columns, column)
         measured = self._measure(xp.take(queries, row), other)
         row, other, measured = to_host(

@@ -1,5 +1,6 @@
 """The centres route: no matrix, only a search for each cluster's nearest."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ from agglom._metrics.tiles import Tiles
 from agglom._nearest.blocks import MeasuredComponents
 from agglom._nearest.centres import fits_float32, on_host, starting_space
 from agglom._nearest.host import DescentSearch, SweepSearch
-from agglom._nearest.products import ProductSearch
+from agglom._nearest.products import ProductSearch, TooManyRivals
+from agglom._plan import Plan
 from agglom._routes.device import blocks_of
 from agglom._rules.rule import Centres
 from agglom._runtime.arrays import evaluate, to_host
@@ -70,7 +72,13 @@ def _merge_moving(job: Job, points: Points, loop: str, search_name: str) -> tupl
     return in_textbook_order(merges, job.n, job.ties) if job.rule.reducible else merges, saw_tie
 
 
-def merge_centres(job: Job, loop: str, search_name: str) -> tuple[Merges, bool]:
+def merge_centres(job: Job, plan: Plan) -> tuple[Merges, bool]:
+    with contextlib.suppress(TooManyRivals):
+        return _merge(job, plan.loop, plan.search)
+    return _merge(job, plan.loop, plan.host_search)
+
+
+def _merge(job: Job, loop: str, search_name: str) -> tuple[Merges, bool]:
     points = job.source
     assert isinstance(points, Points)
     if loop == "spanning":

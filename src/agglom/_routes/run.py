@@ -32,7 +32,7 @@ def run(job: Job, plan: Plan) -> Outcome:
             merges, tied = matrix.sequential(job, _downloaded_rows(job))
             return Outcome(merges, tied, bool(tied.any()))
         if plan.route == "centres":
-            merges, saw_tie = centres.merge_centres(job, plan.loop, plan.search)
+            merges, saw_tie = centres.merge_centres(job, plan)
         else:
             merges, saw_tie = getattr(device if plan.route == "device" else matrix, plan.loop)(job, plan.pool)
     if plan.loop == "spanning":

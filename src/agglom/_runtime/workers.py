@@ -21,7 +21,7 @@ Progress = Callable[[str, int, int], object]
 Span = tuple[int, int]
 
 # Costs are rough nanoseconds. A shorter task does not repay waking a thread; a longer one delays Ctrl-C.
-SHORTEST_TASK = 100_000
+SHORTEST_TASK = 250_000
 LONGEST_TASK = 20_000_000
 
 
