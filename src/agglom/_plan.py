@@ -46,7 +46,7 @@ class Plan:
     memory: int  # working bytes, where the merging happens
     on_device: bool = False
     cost: float = field(default=0, repr=False)  # rough nanoseconds, only to compare plans
-    pool: int = field(default=0, repr=False)  # host bytes for the chain's rows, should it run
+    pool: int = field(default=0, repr=False)  # host bytes for the chain's rows, or for taking over stalled rounds
     host_search: str = field(default="", repr=False)  # takes over if a device cannot tell neighbours apart
 
     def __str__(self) -> str:
@@ -99,9 +99,9 @@ def _matrix_plans(job: Job) -> Iterator[Plan]:
         memory = base + copies * pairs * job.precision
         yield Plan("matrix", "spanning", "triangle", dtype, memory, cost=pairs * (measuring + 3) / threads)
     else:
-        memory = base + buffer_length(n) * job.precision + pool + scratch
+        memory = base + buffer_length(n) * job.precision
         yield Plan(
-            "matrix", "rounds", "triangle", dtype, memory, False, pairs * (measuring + 5 + job.precision) / threads, pool
+            "matrix", "rounds", "triangle", dtype, memory, False, pairs * (measuring + 5 + job.precision) / threads
         )
 
 
@@ -145,7 +145,7 @@ def _centres_plans(job: Job, on_device: bool) -> Iterator[Plan]:
     # Spanning trees search less, but gain nothing from clusters, since they must search across them.
     visited = min(0.75 * n, 200 * 1.46 ** min(d, 100)) if metric.grows_with_gaps else 0.75 * n
     if visited > n / 8 and not spans and isinstance(points.values, np.ndarray):
-        visited = min(visited, 2 * n * _share_nearby(points))
+        visited = min(visited, 3 * n * _share_nearby(points))
     searches, scanning = (0.38 if spans else 1) * n, pair_cost(points._replace(precision=8)) * 2.5 - 2.2
     tiling = pair_cost(points._replace(precision=4)) * 1.5 - 0.7 if metric.is_euclidean else scanning
     descent = searches * (900 + 3.5 * (350 + visited * scanning) / threads)
@@ -285,7 +285,7 @@ def check_room_for_graph(n: int, entries: int, memory: float) -> None:
 
 
 def _with_pool(plan: Plan, job: Job, host_room: float) -> Plan:
-    """Give the chain the spare memory, within one square matrix in all. It touches only what it needs."""
+    """Add the spare memory, within one square matrix in all. Only what is needed will be touched."""
     used = 0 if plan.on_device else plan.memory
     spare = int(max(0, min(host_room, job.n**2 * job.precision) - used))
     if plan.loop == "chain":

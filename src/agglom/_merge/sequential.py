@@ -179,7 +179,7 @@ def merge_stages(rule: Any, state: State, last: bool, start: int, stop: int) -> 
 
 
 def merge_sequentially(
-    rule: Rule, matrix: np.ndarray, size: np.ndarray, ties: Ties, workers: Workers
+    rule: Rule, matrix: np.ndarray, size: np.ndarray, ties: Ties, workers: Workers, height: Any = 0.0
 ) -> tuple[Merges, np.ndarray]:
     """Merge a lower triangle, which is overwritten. Returns the merges in order, and the tied stages."""
     n, last, state = len(size), ties == "last", empty_state(matrix, size.copy())
@@ -189,6 +189,7 @@ def merge_sequentially(
             raise rule.nan_error()
 
     reset(state, last)
+    state.height[:] = height
     workers.run(scan, workers.split(n, n / 4))
     batch = max(1, LONGEST_TASK // (10 * n))
     for start in range(0, n - 1, batch):

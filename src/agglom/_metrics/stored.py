@@ -60,7 +60,10 @@ def copy_rows(
     stop: int,
     out: np.ndarray,
 ) -> None:
-    """`cases` gives the triangle's row for each of the layout's rows and columns."""
+    """`cases` gives the triangle's row for each of the layout's rows and columns.
+
+    It must rise, unless the layout is a lower triangle.
+    """
     for top in range(start, stop, _BLOCK_ROWS):
         bottom = min(top + _BLOCK_ROWS, stop)
         # Left of the diagonal a block of rows is one short run in each earlier row of the triangle.
@@ -70,7 +73,8 @@ def copy_rows(
                 prefetch(triangle.values, ahead + cases[first_row + row])
             for row in range(max(top, column + 1 - first_row), bottom):
                 if column >= layout.first[row]:
-                    value = read(triangle, cases[column], cases[np.uint64(first_row + row)])
+                    one, other = cases[column], cases[np.uint64(first_row + row)]
+                    value = read(triangle, min(one, other), max(one, other))
                     out[np.uint64(layout.offset[np.uint64(row)] + column)] = value
         for row in range(top, bottom):
             own = first_row + row

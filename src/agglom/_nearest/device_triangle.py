@@ -8,7 +8,7 @@ from agglom._nearest.neighbours import Neighbours
 from agglom._nearest.positions import Positions
 from agglom._rules.rule import Rule
 from agglom._runtime.arrays import Array, arange, beside, block_elements, evaluate, namespace, put, row_blocks
-from agglom._runtime.layouts import condensed_index
+from agglom._runtime.layouts import condensed_index, pair_count
 
 _MOST_UNIONS_AT_ONCE = 1024
 
@@ -18,9 +18,12 @@ class DeviceTriangle:
 
     def __init__(self, rule: Rule, values: Array, size: np.ndarray, ties: Ties) -> None:
         self.values, self.positions, self.saw_tie = values, Positions(size), False
+        self.host_entries = 0  # the room for the host to take over in
         self._rule, self._ties, self._xp = rule, ties, namespace(values)
 
     def break_even(self, live: int) -> float:
+        if pair_count(len(self.positions.names)) + pair_count(live) > self.host_entries:
+            return 0
         # Launching a round takes as long as a few merges on the host.
         return min(4, 500 / (20 + live / 100))
 

@@ -42,7 +42,7 @@ class DescentSearch:
         self._metric, self._last, self._workers, self._precision = metric, ties == "last", workers, precision
         self._alive = np.ones(len(space.anchors), np.bool_)
         self._live = len(self._alive)
-        self._group = np.arange(self._live)
+        self._group = self._names = np.arange(self._live)
         self._rebuild(self._group)
 
     def _rebuild(self, names: np.ndarray) -> None:
@@ -50,6 +50,8 @@ class DescentSearch:
         self.boxes = build_boxes(
             self.space, names, self._precision, self._metric.grows_with_gaps, self._workers
         )
+        if self._group is not self._names:
+            regroup(self.boxes, self._group)
 
     def break_even(self, live: int) -> float:
         return 16 + live / 300
@@ -117,12 +119,15 @@ class SweepSearch(DescentSearch):
             self._sweep(names[swept], reach)
             _replace(answers, swept, self._recall(names[swept], reach))
             unsure = self._unsure(names, answers, reach)
-        if len(unsure):
-            # More rivals lie within rounding of the best than a shortlist holds.
-            _replace(answers, unsure, super()._answer(names[unsure], reach))
-        if self._precision == 4 and len(unsure) > 64 + len(swept) // 2:
+        if self._precision == 4 and len(unsure) > 64 + len(swept) // 4:
+            # Float32 cannot tell these centres apart.
             self._precision = 8
             self._rebuild(np.flatnonzero(self._alive))
+            unsure = unsure[np.argsort(self.boxes.slot[names[unsure]])]
+            _replace(answers, unsure, self._answer(names[unsure], reach))
+        elif len(unsure):
+            # More rivals lie within rounding of the best than a shortlist holds.
+            _replace(answers, unsure, super()._answer(names[unsure], reach))
         return answers
 
     def _unsure(self, names: np.ndarray, answers: Answers, reach: np.ndarray) -> np.ndarray:

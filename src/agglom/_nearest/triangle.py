@@ -170,7 +170,7 @@ class TriangleClusters:
         self._minima = scan_triangle(triangle, tie_ranks(names, ties), names, workers)
 
     def break_even(self, live: int) -> float:
-        return live / 60
+        return live / (13 * min(self._workers.threads, 8))
 
     def nearest(self, names: np.ndarray) -> Neighbours:
         if self._minima.distance.min() == -np.inf:

@@ -6,15 +6,15 @@ import numpy as np
 
 from agglom._gpu import available
 from agglom._inputs.job import Job, Stored
-from agglom._merge.merges import Merges, concatenated, in_textbook_order
+from agglom._merge.merges import Merges, in_textbook_order
 from agglom._merge.rounds import merge_in_rounds
 from agglom._merge.spanning import merge_by_spanning
 from agglom._metrics.builder import Blocks, write_condensed
 from agglom._metrics.points import Points
-from agglom._metrics.stored import StoredRows, Triangle
+from agglom._metrics.stored import Triangle
 from agglom._metrics.stored_blocks import StoredBlocks
 from agglom._nearest.device_triangle import DeviceTriangle
-from agglom._routes.matrix import finish_by_chain
+from agglom._routes.matrix import finish_sequentially
 from agglom._runtime.arrays import (
     Array,
     as_float,
@@ -82,13 +82,13 @@ def spanning(job: Job, pool_bytes: int) -> tuple[Merges, bool]:
 
 def rounds(job: Job, pool_bytes: int) -> tuple[Merges, bool]:
     clusters = _clusters(job)
+    clusters.host_entries = pool_bytes // job.precision
     merges, stalled = merge_in_rounds(clusters, job.n, job.ties, job.workers)
-    if stalled:
-        positions, count = clusters.positions, len(clusters.positions.names)
-        values = read_only(to_host(clusters.values[1 : 1 + pair_count(count)]))
-        rows = StoredRows(Triangle(values, upper_triangle(count).offset), positions.compact())
-        merges = concatenated(merges, finish_by_chain(job, rows, positions, pool_bytes))
-    return in_textbook_order(merges, job.n, job.ties), clusters.saw_tie or stalled
+    if not stalled:
+        return in_textbook_order(merges, job.n, job.ties), clusters.saw_tie
+    count = len(clusters.positions.names)
+    triangle = Triangle(read_only(to_host(clusters.values[1 : 1 + pair_count(count)])), upper_triangle(count).offset)
+    return finish_sequentially(job, merges, triangle, clusters.positions, clusters.saw_tie)
 
 
 @kernel

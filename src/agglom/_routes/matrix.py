@@ -1,6 +1,5 @@
 """The matrix route: distances, stored or computed, merged on the host."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -73,29 +72,36 @@ def rounds(job: Job, pool_bytes: int) -> tuple[Merges, bool]:
     buffer = np.empty(buffer_length(job.n), job.dtype) if buffer is None else buffer
     clusters = TriangleClusters(job.rule, triangle, buffer, job.sizes, job.ties, job.workers)
     merges, stalled = merge_in_rounds(clusters, job.n, job.ties, job.workers)
-    if stalled:
-        rows = StoredRows(clusters.triangle)
-        merges = concatenated(merges, finish_by_chain(job, rows, clusters.positions, pool_bytes))
-    return in_textbook_order(merges, job.n, job.ties), clusters.saw_tie or stalled
+    if not stalled:
+        return in_textbook_order(merges, job.n, job.ties), clusters.saw_tie
+    if pair_count(job.n - len(merges.low)) * job.precision <= pool_bytes:
+        return finish_sequentially(job, merges, clusters.triangle, clusters.positions, clusters.saw_tie)
+    # There is no room for a second triangle. Unless memory is capped, that means little has been merged.
+    del clusters, triangle, buffer
+    merges, tied = sequential(job)
+    return in_textbook_order(merges, job.n, job.ties), bool(tied.any())
 
 
-def finish_by_chain(job: Job, rows: RowSource, positions: Positions, pool_bytes: int) -> Merges:
-    layout = rectangle(1, len(positions.names))
-    return _run_chain(job, lambda row, out: rows.fill(layout, out, job.workers, row), positions, pool_bytes)
+def finish_sequentially(
+    job: Job, done: Merges, triangle: Triangle, positions: Positions, saw_tie: bool
+) -> tuple[Merges, bool]:
+    """Take over from rounds that have stalled."""
+    by_name = positions.occupied[np.argsort(positions.names[positions.occupied])]
+    matrix = np.empty(pair_count(len(by_name)), job.dtype)
+    StoredRows(triangle, by_name).fill(lower_triangle(len(by_name)), matrix, job.workers)
+    size, height = positions.size[by_name], positions.height[by_name]
+    rest, tied = merge_sequentially(job.rule, matrix, size, job.ties, job.workers, height)
+    merges = concatenated(done, rest.renamed(positions.names[by_name]))
+    return in_textbook_order(merges, job.n, job.ties), saw_tie or bool(tied.any())
 
 
 def chain(job: Job, pool_bytes: int) -> tuple[Merges, bool]:
-    source, layout = row_source(job), rectangle(1, job.n)
-    merges = _run_chain(
-        job, lambda row, out: fill_rows(job, source, layout, out, row), Positions(job.sizes), pool_bytes
-    )
-    return in_textbook_order(merges, job.n, job.ties), True
+    source, layout, n = row_source(job), rectangle(1, job.n), job.n
 
+    def load(row: int, out: np.ndarray) -> None:
+        fill_rows(job, source, layout, out, row)
 
-def _run_chain(
-    job: Job, load: Callable[[int, np.ndarray], None], positions: Positions, pool_bytes: int
-) -> Merges:
-    n = len(positions.names)
     pool = np.empty((max(2, min(n, pool_bytes // (n * job.precision))), n), job.dtype)
-    clusters: Any = (positions.size, positions.height)
-    return Chain(job.rule, pool, load, positions.names, clusters, job.ties).run(job.workers)
+    clusters: Any = (job.sizes, np.zeros(n))
+    merges = Chain(job.rule, pool, load, np.arange(n), clusters, job.ties).run(job.workers)
+    return in_textbook_order(merges, n, job.ties), True
