@@ -7,6 +7,7 @@ from agglom._api.clustering import cluster, cluster_distances, plan
 from agglom._api.distances import distances
 from agglom._api.divisive import divide, divide_distances
 from agglom._api.graph import cluster_graph
+from agglom._api.many import cluster_many
 from agglom._metrics.catalogue import metrics
 from agglom._metrics.gower import gower
 from agglom._metrics.interval import minkowski, power
@@ -18,6 +19,7 @@ from agglom._rules.registry import linkages, register_linkage
 from agglom._tree.suggestion import Suggestion
 from agglom._tree.table import Table
 from agglom._tree.tree import Tree
+from agglom._tree.trees import Trees
 
 if TYPE_CHECKING:
     from agglom import hierarchy as hierarchy
@@ -28,9 +30,11 @@ __all__ = [
     "Suggestion",
     "Table",
     "Tree",
+    "Trees",
     "cluster",
     "cluster_distances",
     "cluster_graph",
+    "cluster_many",
     "distances",
     "divide",
     "divide_distances",

@@ -6,15 +6,18 @@ Each way of running a job states its memory and a rough time. The fastest that f
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from agglom._metrics.interval import SQEUCLIDEAN
 from agglom._runtime.workers import Workers
 from agglom._inputs.job import Job, Stored
+from agglom._metrics.metric import Metric
 from agglom._metrics.points import Points
 from agglom._metrics.sparse import SparsePoints
-from agglom._metrics.tiles import Tiles, pair_cost
+from agglom._metrics.tiles import Tiles, measuring_cost, pair_cost
 from agglom._nearest.triangle import buffer_length
 from agglom._rules.rule import Centres
 from agglom._runtime.arrays import computes_in_place, is_cuda
@@ -31,8 +34,12 @@ _FEWEST_POOL_ROWS, _SCRATCH_ROWS = 32, 32
 _DEVICE_OVERHEAD, _DEVICE_SPEED = 1.2e7, 500
 _PROBED_CASES = 256
 # Up to this many cases, SciPy's order of merges costs about what the fastest loop does.
-_SCIPY_ORDER_CASES = 40
+SCIPY_ORDER_CASES = 40
 _BYTES_PER_NEIGHBOUR, _BYTES_PER_GRAPH_ENTRY = 64, 130
+# In nanoseconds. A longer call repays Python and threads. A chunk of a batch keeps its cases in cache, and
+# an item of one must leave room for Ctrl-C. A part of a batch, or a round, must repay a task's round trip.
+_DIRECT_CALL, _CHUNK, _CHUNKED_ITEM, _PART, _SHARDED_ROUND = 1.5e6, 2e6, 5e7, 2e8, 5e7
+_PART_VALUES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,35 @@ class Plan:
 
 def is_textbook(n: int, route: str) -> bool:
     return n <= TEXTBOOK_CASES and route in ("auto", "matrix")
+
+
+def direct_costs(metric: Metric | None, n: Any, width: Any) -> Any:
+    """Rough nanoseconds of the direct kernels, for one job or for arrays of them."""
+    measuring = measuring_cost(metric, width, 8) if metric else 1
+    return 500 + n * (100 + 2 * width) + n * (n / 2) * (3 + measuring)
+
+
+def most_direct_cases(metric: Metric | None, width: int) -> int:
+    return int(np.searchsorted(direct_costs(metric, np.arange(1, TEXTBOOK_CASES), width), _DIRECT_CALL))
+
+
+def fits_in_chunk(cases: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    return (cases <= TEXTBOOK_CASES) & (costs <= _CHUNKED_ITEM)
+
+
+def chunk_numbers(costs: np.ndarray) -> np.ndarray:
+    return (np.cumsum(costs) * (1 / _CHUNK)).astype(np.int64)
+
+
+def batch_parts(costs: np.ndarray, values: np.ndarray, threads: int) -> list[tuple[int, int]]:
+    """Spans of items for an executor: at least one, a few for each thread, and none long or heavy."""
+    longest = min(_PART, max(_CHUNK, costs.sum() / (4 * threads)))
+    numbers = np.cumsum(np.maximum(costs / longest, values / _PART_VALUES)).astype(np.int64)
+    return list(pairwise([0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(costs)]))
+
+
+def repays_sharding(searches: int, live: int, variables: int) -> bool:
+    return searches * min(live * (0.2 + variables / 50), 100 * 2.0 ** min(variables, 40)) > _SHARDED_ROUND
 
 
 def _base_bytes(job: Job) -> int:
@@ -213,7 +249,22 @@ def _device_plans(job: Job) -> Iterator[Plan]:
     )
 
 
+def _check_shardable(job: Job, route: str) -> None:
+    if route not in ("auto", "centres"):
+        refusal = f'route="{route}" runs in one process'
+    elif job.constraints or not job.rule.reducible:
+        refusal = "under constraints, or a rule that is not reducible, merges come one at a time"
+    elif isinstance(job.source, Points) and job.source.metric.function:
+        refusal = "a metric that is a function runs only in this process"
+    else:
+        refusal = _centres_refusal(job) or ""
+    if refusal:
+        raise ValueError(f"executor shares out the centres route, which cannot serve this request: {refusal}")
+
+
 def _candidates(job: Job, route: str) -> list[Plan]:
+    if job.executor is not None:
+        return list(_centres_plans(job, on_device=False))
     on_device = computes_in_place(job.source.values)
     refusals = {"matrix": None, "centres": _centres_refusal(job), "device": _device_refusal(job)}
     if refusals.get(route):
@@ -237,6 +288,8 @@ def _host_room(needed: float, cap: float = math.inf) -> float:
 
 
 def choose(job: Job, route: str, memory: float) -> Plan:
+    if job.executor is not None:
+        _check_shardable(job, route)
     if job.textbook and (plan := _sequential_plan(job)).memory <= memory:
         return plan
     if job.n > MOST_CASES:
@@ -255,7 +308,7 @@ def choose(job: Job, route: str, memory: float) -> Plan:
 
 def starts_in_scipy_order(job: Job) -> bool:
     """Whether a drop-in should not try the fastest loop first. Prim's is no slower than the textbook's."""
-    return job.n <= _SCIPY_ORDER_CASES or (job.textbook and job.rule.without_matrix == "spanning")
+    return job.n <= SCIPY_ORDER_CASES or (job.textbook and job.rule.without_matrix == "spanning")
 
 
 def plan_in_scipy_order(job: Job, *, stores_distances: bool) -> Plan | None:

@@ -2,12 +2,22 @@
 
 from typing import Any, Unpack
 
+from agglom._api.recipes import small_call_on_cases, small_call_on_distances
 from agglom._api.request import request_for_cases, request_for_distances
-from agglom._inputs.options import Common
+from agglom._inputs.options import Common, check_options
 from agglom._metrics.catalogue import MetricLike
+from agglom._metrics.metric import Metric
 from agglom._plan import Plan
+from agglom._rules.registry import find_rule
 from agglom._rules.rule import Rule
 from agglom._tree.tree import Tree
+
+_COMPILED = (str, Metric)
+
+
+def _ties_of_plain_call(common: Common) -> str | None:
+    """The tie rule, unless another option needs more than the direct kernels offer."""
+    return check_options(common).ties if common.keys() <= {"ties", "threads"} else None
 
 
 def cluster(
@@ -37,11 +47,16 @@ def cluster(
         route: `auto`, `matrix`, `centres` or `device`.
         memory: A cap on working memory, in bytes.
         threads: A cap on threads.
+        executor: A `dask.distributed.Client`, whose workers share the searches of the centres route.
         progress: True for a line on standard error, or a function `(stage, done, total)`.
 
     >>> cluster([[0], [2], [8], [12]], "ward").heights.round(4)
     array([ 2.    ,  4.    , 12.7279])
     """
+    if standardize is None and missing == "raise" and isinstance(metric, _COMPILED):
+        ties = _ties_of_plain_call(common) if common else "last"
+        if ties and (tree := small_call_on_cases(find_rule(method), metric, ties)(data)):
+            return tree
     return request_for_cases(data, method, metric, standardize, missing, common).tree()
 
 
@@ -56,6 +71,9 @@ def cluster_distances(
     >>> cluster_distances([1.0, 5.0, 4.0], "complete").heights
     array([1., 5.])
     """
+    ties = _ties_of_plain_call(common) if common else "last"
+    if ties and (tree := small_call_on_distances(find_rule(method), bool(squared), ties)(distances)):
+        return tree
     return request_for_distances(distances, method, squared, common).tree()
 
 

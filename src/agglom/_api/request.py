@@ -89,7 +89,7 @@ def request_for_cases(
     warns: bool = True,
 ) -> Request:
     rule, measure, options = find_rule(method), find_metric(metric), check_options(common)
-    working, names, weights = _working_metric(rule, measure), common.get("names"), common.get("weights")
+    working, names, weights = working_metric(rule, measure), common.get("names"), common.get("weights")
     if is_sparse(data):
         cases = check_sparse_cases(
             data, standardize=standardize, missing=missing, names=names, weights=weights
@@ -120,17 +120,12 @@ def request_for_cases(
         textbook,
         options.workers,
         check_constraints(common, roster),
+        options.executor,
     )
     _check_weights(job)
     pooled, first_equal = _pool_equal_cases(job)
     takes_root = working is not measure
-    description = {
-        "metric": measure.name,
-        "standardize": standardize,
-        "missing": missing,
-        "squared": bool(measure.squared_euclidean),
-        "similarity_maximum": measure.similarity_maximum,
-    }
+    description = description_of(measure, standardize, missing)
     return Request(
         pooled,
         options,
@@ -141,6 +136,16 @@ def request_for_cases(
         description,
         job,
     )
+
+
+def description_of(measure: Metric, standardize: str | None, missing: str) -> dict[str, Any]:
+    return {
+        "metric": measure.name,
+        "standardize": standardize,
+        "missing": missing,
+        "squared": bool(measure.squared_euclidean),
+        "similarity_maximum": measure.similarity_maximum,
+    }
 
 
 def _prepared(
@@ -199,12 +204,13 @@ def request_for_distances(distances: Any, method: str | Rule, squared: bool, com
         textbook,
         options.workers,
         check_constraints(common, roster),
+        options.executor,
     )
     _check_weights(job)
     return Request(job, options, roster, None, takes_root, exponent, {"squared": bool(squared)}, job)
 
 
-def _working_metric(rule: Rule, metric: Metric) -> Metric:
+def working_metric(rule: Rule, metric: Metric) -> Metric:
     if not rule.squared or (metric.squared_euclidean and metric.similarity_maximum is None):
         return metric
     if metric.square is None:

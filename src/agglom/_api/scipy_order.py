@@ -5,16 +5,18 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
+from agglom._api.recipes import small_call_on_cases, small_call_on_distances
 from agglom._api.request import Request, request_for_cases, request_for_distances
 from agglom._inputs.cases import check_cases
 from agglom._inputs.numbers import as_floats, is_sparse
 from agglom._inputs.options import Common
+from agglom._inputs.precomputed import cases_within
 from agglom._merge.merges import Merges
 from agglom._metrics.catalogue import find_metric
 from agglom._metrics.metric import Metric
 from agglom._metrics.points import Points
-from agglom._plan import choose, is_textbook, plan_in_scipy_order, starts_in_scipy_order
-from agglom._routes.run import Outcome, run
+from agglom._plan import SCIPY_ORDER_CASES, choose, is_textbook, plan_in_scipy_order, starts_in_scipy_order
+from agglom._routes.run import run
 from agglom._routes.scipy_order import run_as_sklearn, run_in_scipy_order
 from agglom._rules.registry import find_rule
 from agglom._rules.unsquared import SCIPY_RULES
@@ -71,11 +73,31 @@ def _is_on_a_scale(given: Any) -> bool:
     return len(set(sample.flat[:_SAMPLED_ROWS].tolist())) <= rows / 2 and len(np.unique(sample)) <= rows / 2
 
 
-def _may_be_tied(outcome: Outcome) -> bool:
-    if outcome.saw_tie:
+def _may_be_tied(saw_tie: bool, heights: np.ndarray) -> bool:
+    if saw_tie:
         return True
-    heights = np.sort(outcome.merges.height)
-    return bool((heights[:-1] >= heights[1:] * (1 - _NEARLY_EQUAL)).any())
+    heights = heights.copy()
+    heights.sort()
+    return bool(np.count_nonzero(heights[:-1] >= heights[1:] * (1 - _NEARLY_EQUAL)))
+
+
+def small_untied_tree(y: Any, method: str, metric: Any) -> Tree | None:
+    """The tree of a small NumPy array from the direct kernels, if SciPy has no other to choose."""
+    if type(y) is not np.ndarray or not y.ndim or (rule := find_rule(method)) not in SCIPY_RULES:
+        return None
+    if (cases_within(len(y)) if y.ndim == 1 else len(y)) <= SCIPY_ORDER_CASES:
+        return None
+    if y.dtype.kind != "f" or _is_on_a_scale(y):
+        return None
+    if y.ndim == 1:
+        tree = small_call_on_distances(rule, False, "last")(y)
+    elif y.ndim == 2 and (metric == "euclidean" or (not rule.squared and own_metric(metric, y))):
+        tree = small_call_on_cases(rule, metric, "last")(y)
+    else:
+        return None
+    if tree is None or tree.tied is None or _may_be_tied(bool(np.count_nonzero(tree.tied)), tree.heights):
+        return None
+    return tree
 
 
 def _built(request: Request, given: Any, remeasured: Callable[[], Request] | None = None) -> Built:
@@ -90,7 +112,7 @@ def _built(request: Request, given: Any, remeasured: Callable[[], Request] | Non
     if not (is_cheap or request.first_equal is not None or _is_on_a_scale(given)):
         outcome = run(job, plan := request.plan())
         fast = Built(request.assemble(outcome.merges, plan.route, outcome.tied), outcome.links)
-        if not _may_be_tied(outcome):
+        if not _may_be_tied(outcome.saw_tie, outcome.merges.height):
             return fast
     if (ordered := plan_in_scipy_order(job, stores_distances=remeasured is not None)) is None:
         return fast or Built(request.tree(), None)

@@ -30,6 +30,7 @@ class Job(NamedTuple):
     textbook: bool  # whether every operation must round as in the textbook's loop
     workers: Workers
     constraints: Constraints | None = None
+    executor: Any = None  # a Dask client
 
     @property
     def dtype(self) -> Any:

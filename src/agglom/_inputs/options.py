@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import sys
 from collections.abc import Iterable
 from typing import Any, NamedTuple, TypedDict
 
@@ -27,6 +28,7 @@ class Common(TypedDict, total=False):
     route: str
     memory: float | None
     threads: int | None
+    executor: Any
     progress: Progress | bool
 
 
@@ -37,6 +39,7 @@ class Options(NamedTuple):
     route: str
     memory: float
     workers: Workers
+    executor: Any
 
 
 def check_options(common: Common) -> Options:
@@ -49,6 +52,10 @@ def check_options(common: Common) -> Options:
         isinstance(memory, bool) or not isinstance(memory, numbers.Real) or not memory > 0
     ):
         raise ValueError(f"memory must be a positive number of bytes, not {memory!r}")
+    if (executor := common.get("executor")) is not None and not is_dask_client(executor):
+        raise TypeError(
+            f"executor must be a dask.distributed.Client, not {executor!r}; only cluster_many takes others"
+        )
     return Options(
         _one_of("ties", common.get("ties", "last"), TIE_RULES),
         precision_of(common.get("dtype")),
@@ -56,7 +63,13 @@ def check_options(common: Common) -> Options:
         _one_of("route", common.get("route", "auto"), ROUTES),
         math.inf if memory is None else memory,
         Workers(common.get("threads"), common.get("progress", False)),
+        executor,
     )
+
+
+def is_dask_client(executor: Any) -> bool:
+    # Whoever holds a client has imported its library.
+    return "distributed" in sys.modules and isinstance(executor, sys.modules["distributed"].Client)
 
 
 def _one_of(option: str, value: Any, choices: tuple[str, ...]) -> str:

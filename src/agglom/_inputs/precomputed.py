@@ -15,9 +15,9 @@ from agglom._runtime.workers import Workers
 
 # What rounding may leave, as a share of the largest distance. Distances made from dot products have
 # a diagonal as large as the root of the rounding error.
-_ASYMMETRY = {4: 1e-4, 8: 1e-6}
-_DIAGONAL = 1e-3
-_NEGATIVE = 1e-6
+ASYMMETRY = {4: 1e-4, 8: 1e-6}
+DIAGONAL = 1e-3
+NEGATIVE = 1e-6
 
 
 class Precomputed(NamedTuple):
@@ -36,9 +36,9 @@ def tolerances(values: Array, largest: float) -> Tolerances:
     # 1 - cos of equal vectors is a few epsilons either side of zero, whatever the other distances are.
     noise = 8 * float(namespace(values).finfo(values.dtype).eps) * max(largest, 1)
     return Tolerances(
-        -max(noise, _NEGATIVE * min(largest, 1)),
-        max(noise, _DIAGONAL * largest),
-        max(noise, _ASYMMETRY[itemsize(values)] * largest),
+        -max(noise, NEGATIVE * min(largest, 1)),
+        max(noise, DIAGONAL * largest),
+        max(noise, ASYMMETRY[itemsize(values)] * largest),
     )
 
 
@@ -66,6 +66,11 @@ def check_distances(
     return Precomputed(values, roster, found)
 
 
+def cases_within(pairs: int) -> int:
+    """The most cases whose condensed matrix has no more than this many entries."""
+    return (1 + math.isqrt(1 + 8 * pairs)) // 2
+
+
 def _case_count(shape: tuple[int, ...]) -> int:
     if len(shape) == 2 and shape[0] == shape[1] > 0:
         return shape[0]
@@ -74,7 +79,7 @@ def _case_count(shape: tuple[int, ...]) -> int:
             f"distances must be square or condensed, not of shape {shape}; "
             "for cases by variables call cluster"
         )
-    n = (1 + math.isqrt(1 + 8 * shape[0])) // 2
+    n = cases_within(shape[0])
     if pair_count(n) != shape[0]:
         raise ValueError(
             f"{shape[0]} values are not a condensed matrix: {n} cases have {pair_count(n)} distances, "

@@ -18,13 +18,16 @@ from agglom._runtime.lanes import prefetch
 from agglom._runtime.workers import LONGEST_TASK, Workers
 
 PREFETCH_AHEAD = 24
-_CACHED_CLUSTERS = 400
+_CACHED_CLUSTERS = 1000
+_ONE, _AHEAD = np.uint64(1), np.uint64(2 * PREFETCH_AHEAD)
 
 
 class State(NamedTuple):
     matrix: np.ndarray  # the lower triangle, row after row
-    size: np.ndarray
+    size: np.ndarray  # `merge_stages` keeps this and the next in the order of `live`
     height: np.ndarray
+    to_a: np.ndarray  # scratch, in the order of `live`
+    to_b: np.ndarray
     live: np.ndarray  # the live names, in order, at the front
     closed: np.ndarray  # 1 for a name that is gone, in the matrix's dtype
     rank: np.ndarray
@@ -38,9 +41,9 @@ def empty_state(matrix: np.ndarray, size: np.ndarray) -> State:
     n = len(size)
     live, rank, neighbour = np.empty((3, n), np.int64)
     closed, tied = np.empty(n, matrix.dtype), np.empty(n - 1, np.bool_)
-    return State(
-        matrix, size, np.empty(n), live, closed, rank, neighbour, empty_queue(n), empty_merges(n - 1), tied
-    )
+    height, to_a, to_b = np.empty((3, n))
+    queue, merges = empty_queue(n), empty_merges(n - 1)
+    return State(matrix, size, height, to_a, to_b, live, closed, rank, neighbour, queue, merges, tied)
 
 
 @inlined
@@ -89,68 +92,71 @@ def _closest_pair(state: State, last: bool) -> tuple[int, int]:
         rekey(state.queue, row, distance, pair_order(column, row, last))
 
 
-class _Union(NamedTuple):
-    a: int
-    b: int
-    d_ab: float
-    first: Cluster
-    second: Cluster
+@inlined
+def _gather(state: State, a: int, b: int, count: int) -> tuple[Any, Cluster]:
+    """Line up the live clusters' distances to a and to b, and take b out. Returns a's position, and b."""
+    matrix, live, to_a, to_b = state.matrix, state.live, state.to_a, state.to_b
+    row_a, row_b, position = row_start(a), row_start(b), np.uint64(0)
+    # Walking down a column of a large matrix misses the cache at every step.
+    prefetched = np.uint64(count - 2 * PREFETCH_AHEAD if count > _CACHED_CLUSTERS else 0)
+    while live[position] < a:
+        c = live[position]
+        to_a[position], to_b[position] = matrix[np.uint64(row_a + c)], matrix[np.uint64(row_b + c)]
+        position += _ONE
+    place_a, position = position, position + _ONE
+    while live[position] < b:
+        if position < prefetched:
+            prefetch(matrix, row_start(live[position + _AHEAD]) + a)
+        c = live[position]
+        to_a[position], to_b[position] = matrix[np.uint64(row_start(c) + a)], matrix[np.uint64(row_b + c)]
+        position += _ONE
+    second = Cluster(state.size[position], state.height[position])
+    for later in range(position, np.uint64(count)):
+        if later < prefetched:
+            ahead = row_start(live[later + _AHEAD])
+            prefetch(matrix, ahead + a)
+            prefetch(matrix, ahead + b)
+        c = live[later] = live[later + _ONE]
+        state.size[later], state.height[later] = state.size[later + _ONE], state.height[later + _ONE]
+        to_a[later], to_b[later] = matrix[np.uint64(row_start(c) + a)], matrix[np.uint64(row_start(c) + b)]
+    return np.int64(place_a), second
 
 
 @inlined
-def _fold(rule: Any, state: State, union: _Union, c: int, at_a: int, at_b: int) -> tuple[float, bool]:
-    """Write the union's distance to c over a's. Returns it, and whether c was as near as a and b are."""
-    matrix, d_ab = state.matrix, union.d_ab
-    d_ac, d_bc = np.float64(matrix[np.uint64(at_a)]), np.float64(matrix[np.uint64(at_b)])
-    third = Cluster(state.size[np.uint64(c)], state.height[np.uint64(c)])
-    matrix[np.uint64(at_a)] = rule.update(d_ac, d_bc, d_ab, union.first, union.second, third)
-    return np.float64(matrix[np.uint64(at_a)]), min(d_ac, d_bc) == d_ab
+def _fold(rule: Any, state: State, d_ab: float, a: Cluster, b: Cluster, count: int) -> bool:
+    """Turn the distances to a into the union's, in vector registers. Tell whether a or b had a rival."""
+    to_a, to_b, size, height, rivals = state.to_a, state.to_b, state.size, state.height, 0
+    for c in range(np.uint64(count)):
+        rivals += min(to_a[c], to_b[c]) == d_ab
+        to_a[c] = rule.update(to_a[c], to_b[c], d_ab, a, b, Cluster(size[c], height[c]))
+    return rivals > 0
 
 
 @inlined
-def _update_row(rule: Any, state: State, union: _Union, last: bool) -> tuple[int, bool, bool]:
-    """The clusters before a lie in its own row, whose nearest is found on the way. Returns a's position."""
-    a, row_a, row_b = union.a, row_start(union.a), row_start(union.b)
-    position, best, nearest, valid, tied = 0, np.inf, 0, True, False
-    c = state.live[0]
-    while c < a:
-        distance, is_rival = _fold(rule, state, union, c, row_a + c, row_b + c)
-        valid, tied = valid & (distance > -np.inf), tied | is_rival
-        nearest = c if (distance <= best if last else distance < best) else nearest
-        best, position = min(best, distance), position + 1
-        c = state.live[np.uint64(position)]
+def _scatter(state: State, a: int, place_a: int, count: int, last: bool) -> bool:
+    """Write the union's distances over a's, and tell the queue of those that lead a row. False on a NaN."""
+    matrix, live, queue, row_a = state.matrix, state.live, state.queue, row_start(a)
+    best, nearest, valid = np.inf, 0, True
+    for position in range(np.uint64(place_a)):
+        c = live[position]
+        matrix[np.uint64(row_a + c)] = state.to_a[position]
+        distance = matrix[np.uint64(row_a + c)]
+        valid &= distance > -np.inf
+        nearest = c if (distance < best) | (last & (distance == best)) else nearest
+        best = min(best, distance)
     if a:
         state.neighbour[a] = nearest
-        rekey(state.queue, a, best, pair_order(nearest, a, last))
-    return position, valid, tied
-
-
-@inlined
-def _update_column(
-    rule: Any, state: State, union: _Union, start: int, count: int, last: bool
-) -> tuple[bool, bool]:
-    """The clusters after a each hold one distance to it. Takes b out of the live names on the way."""
-    a, b, matrix, live, queue = union.a, union.b, state.matrix, state.live, state.queue
-    valid, tied, row_b, is_cached = True, False, row_start(b), count < _CACHED_CLUSTERS
-    for position in range(np.uint64(start), np.uint64(count)):
+        rekey(queue, a, best, pair_order(nearest, a, last))
+    for position in range(np.uint64(place_a + 1), np.uint64(count)):
         c = live[position]
-        if c >= b:
-            c = live[position] = live[position + np.uint64(1)]
-        if not is_cached:
-            # Walking down a column misses the cache at every step.
-            ahead = live[min(position + np.uint64(PREFETCH_AHEAD), np.uint64(count))]
-            prefetch(matrix, row_start(ahead) + a)
-            if ahead > b:
-                prefetch(matrix, row_start(ahead) + b)
-        row_c, own = row_start(c), np.uint64(c)
-        distance, is_rival = _fold(rule, state, union, c, row_c + a, row_b + c if c < b else row_c + b)
-        tied |= is_rival
+        matrix[np.uint64(row_start(c) + a)] = state.to_a[position]
+        distance, own = matrix[np.uint64(row_start(c) + a)], np.uint64(c)
         if not distance > queue.distance[own]:
             valid &= distance > -np.inf
             if distance < queue.distance[own] or state.rank[a] > state.rank[state.neighbour[own]]:
                 state.neighbour[own] = a
                 rekey(queue, c, distance, pair_order(a, c, last))
-    return valid, tied
+    return valid
 
 
 @kernel
@@ -161,20 +167,21 @@ def merge_stages(rule: Any, state: State, last: bool, start: int, stop: int) -> 
     size, height = state.size, state.height
     for stage in range(start, stop):
         a, b = _closest_pair(state, last)
-        d_ab = state.queue.distance[b]
+        d_ab, count = state.queue.distance[b], len(size) - stage - 1
         state.merges.low[stage], state.merges.high[stage], state.merges.height[stage] = a, b, d_ab
         state.closed[b], state.tied[stage] = 1, False
         remove(state.queue, b)
         # Once the closest pair is infinitely far apart, so is every other, and no rule is called.
-        if d_ab < np.inf:
-            union = _Union(a, b, d_ab, Cluster(size[a], height[a]), Cluster(size[b], height[b]))
-            position, row_valid, row_tied = _update_row(rule, state, union, last)
-            valid, tied = _update_column(rule, state, union, position + 1, len(size) - stage - 1, last)
-            if not (row_valid and valid):
-                return False
-            state.tied[stage] = row_tied | tied
-        size[a] += size[b]
-        height[a] = d_ab
+        if d_ab == np.inf:
+            continue
+        place_a, second = _gather(state, a, b, count)
+        first = Cluster(size[place_a], height[place_a])
+        # The fold runs over a's own place too, so that gets a distance that is no rival.
+        state.to_a[place_a] = state.to_b[place_a] = 2 * abs(d_ab) + 1
+        state.tied[stage] = _fold(rule, state, d_ab, first, second, count)
+        size[place_a], height[place_a] = first.size + second.size, d_ab
+        if not _scatter(state, a, place_a, count, last):
+            return False
     return True
 
 

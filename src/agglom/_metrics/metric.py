@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from agglom._runtime.arrays import Array, namespace
 from agglom._runtime.bundles import Bundle
 from agglom._runtime.formulas import Program, trace, where
+from agglom._runtime.portable import by_value
 
 
 class Pair(NamedTuple):
@@ -92,6 +93,8 @@ class Metric:
     function: Callable[[Any, Any], float] | None = None  # a user's callable, in place of the formulas
     pairwise: "Metric | None" = None  # what takes its place when values are missing, if anything can
     mixed: MixedColumns | None = None  # set if it takes categories as well as numbers
+
+    __reduce__ = by_value
 
     def __repr__(self) -> str:
         return f"<metric {self.name}>"

@@ -53,6 +53,11 @@ def range_exponent(smallest: float, largest: float, power: float) -> int:
     return 0 if in_range else 2 * ((top - limit) // 2)
 
 
+def unscaled_limit(power: float) -> float:
+    """Magnitudes between this and its inverse have a `range_exponent` of 0."""
+    return 2.0 ** (int(_FLOAT64_EXPONENT / power) - 1) if power else math.inf
+
+
 def times_power_of_two(values: Array, exponent: int) -> Array:
     while exponent:
         step = max(-100, min(exponent, 100))

@@ -11,7 +11,7 @@ from agglom._runtime.lanes import compile_program, prefetch
 from agglom._runtime.layouts import Layout, upper_triangle
 from agglom._runtime.workers import Workers
 
-_BLOCK_ROWS = 32
+_BLOCK_ROWS, _BLOCK_COLUMNS = 32, 4
 _PREFETCH_AHEAD = 16
 
 
@@ -50,6 +50,36 @@ def read(triangle: Triangle, low: int, high: int) -> float:
     return working_value(triangle.values[np.uint64(triangle.offset[low] + high)], triangle.reading)
 
 
+@inlined
+def _copy_columns(
+    triangle: Triangle,
+    cases: np.ndarray,
+    layout: Layout,
+    first_row: int,
+    top: int,
+    bottom: int,
+    left: int,
+    out: np.ndarray,
+) -> None:
+    """Four columns that lie left of the diagonal in all these rows."""
+    values, offset, reading = triangle
+    for column in range(left + _PREFETCH_AHEAD, min(left + _PREFETCH_AHEAD + _BLOCK_COLUMNS, len(cases))):
+        for row in range(top, bottom, 8):
+            prefetch(values, offset[cases[column]] + cases[first_row + row])
+    i, j, k, m = (
+        offset[cases[left]],
+        offset[cases[left + 1]],
+        offset[cases[left + 2]],
+        offset[cases[left + 3]],
+    )
+    for row in range(np.uint64(top), np.uint64(bottom)):
+        own, place = cases[np.uint64(first_row) + row], layout.offset[row] + left
+        out[np.uint64(place)] = working_value(values[np.uint64(i + own)], reading)
+        out[np.uint64(place + 1)] = working_value(values[np.uint64(j + own)], reading)
+        out[np.uint64(place + 2)] = working_value(values[np.uint64(k + own)], reading)
+        out[np.uint64(place + 3)] = working_value(values[np.uint64(m + own)], reading)
+
+
 @kernel
 def copy_rows(
     triangle: Triangle,
@@ -67,10 +97,12 @@ def copy_rows(
     for top in range(start, stop, _BLOCK_ROWS):
         bottom = min(top + _BLOCK_ROWS, stop)
         # Left of the diagonal a block of rows is one short run in each earlier row of the triangle.
-        for column in range(layout.first[top], min(layout.stop[bottom - 1], first_row + bottom - 1)):
-            ahead = triangle.offset[cases[min(column + _PREFETCH_AHEAD, len(cases) - 1)]]
-            for row in range(top, bottom, 8):
-                prefetch(triangle.values, ahead + cases[first_row + row])
+        left, right = layout.first[top], min(layout.stop[bottom - 1], first_row + bottom - 1)
+        if layout.first[bottom - 1] == left:
+            while left + _BLOCK_COLUMNS <= min(layout.stop[top], first_row + top):
+                _copy_columns(triangle, cases, layout, first_row, top, bottom, left, out)
+                left += _BLOCK_COLUMNS
+        for column in range(left, right):
             for row in range(max(top, column + 1 - first_row), bottom):
                 if column >= layout.first[row]:
                     one, other = cases[column], cases[np.uint64(first_row + row)]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from agglom._metrics.metric import Pair
+from agglom._metrics.metric import Metric, Pair
 from agglom._metrics.points import Points
 from agglom._runtime.arrays import read_only
 from agglom._runtime.compile import inlined, kernel
@@ -128,13 +128,17 @@ def mirror_rows(square: np.ndarray, start: int, stop: int) -> None:
                     square[row, column] = square[column, row]
 
 
-def pair_cost(points: Points) -> float:
+def measuring_cost(metric: Metric, variables: Any, precision: int) -> Any:
     """Rough nanoseconds for one distance on one thread."""
-    if points.metric.function:
+    if metric.function:
         return 5000
-    steps = points.metric.programs.step.steps
+    steps = metric.programs.step.steps
     slow = sum({"pow": 600, "log": 300, "divide": 8, "sqrt": 10}.get(name, 1) for name, _ in steps)
-    return 1 + points.variables * slow * points.precision / 500
+    return 1 + variables * (slow * precision / 500)
+
+
+def pair_cost(points: Points) -> float:
+    return measuring_cost(points.metric, points.variables, points.precision)
 
 
 class Tiles:

@@ -20,12 +20,15 @@ from agglom._nearest.host import DescentSearch, SweepSearch
 from agglom._nearest.products import ProductSearch, TooManyRivals
 from agglom._plan import Plan
 from agglom._routes.device import blocks_of
+from agglom._routes.shards import ShardedSearch
 from agglom._rules.rule import Centres
 from agglom._runtime.arrays import evaluate, to_host
 from agglom._runtime.layouts import rectangle
 
 
 def _search(job: Job, points: Points, search: str) -> Any:
+    if job.executor is not None:
+        return ShardedSearch(_search, job, points, search)
     kind = job.rule.without_matrix if isinstance(job.rule.without_matrix, Centres) else None
     metric = SQEUCLIDEAN if points.metric.is_euclidean else points.metric
     if search == "rows":

@@ -10,6 +10,7 @@ from numba.core.errors import NumbaError
 
 from agglom._runtime.bundles import Bundle
 from agglom._runtime.formulas import Program, trace
+from agglom._runtime.portable import by_value
 
 
 class Cluster(NamedTuple):
@@ -47,6 +48,8 @@ class Rule:
     without_matrix: Centres | Literal["spanning"] | None = None
     pools_equal_cases: bool = False  # equal cases behave as one case with their total weight
     over_pairs: bool = False  # a distance depends only on those between the two clusters' cases, in any order
+
+    __reduce__ = by_value
 
     def __repr__(self) -> str:
         return f"<linkage rule {self.name!r}>"

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @kernel
-def _find_tops(children: np.ndarray, kept: np.ndarray, tops: np.ndarray) -> None:
+def find_tops(children: np.ndarray, kept: np.ndarray, tops: np.ndarray) -> None:
     n = len(children) + 1
     for stage in range(n - 2, -1, -1):
         if kept[stage]:
@@ -26,12 +26,12 @@ def _find_tops(children: np.ndarray, kept: np.ndarray, tops: np.ndarray) -> None
 def top_nodes(children: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """For each node, the highest node that it reaches through the kept merges."""
     tops = np.arange(2 * len(children) + 1)
-    _find_tops(children, kept, tops)
+    find_tops(children, kept, tops)
     return tops
 
 
 @kernel
-def _number_clusters(
+def number_clusters(
     tops: np.ndarray,
     sizes: np.ndarray,
     cases: np.ndarray,
@@ -52,7 +52,7 @@ def labels_keeping(tree: Tree, kept: np.ndarray, min_size: int = 1) -> np.ndarra
     """One label for each input row, when only the kept merges are made."""
     tops = top_nodes(tree.children, kept)
     labels = np.full(tree.rows, -1)
-    _number_clusters(tops, tree.sizes, tree.cases, min_size, np.full(len(tops), -1), labels)
+    number_clusters(tops, tree.sizes, tree.cases, min_size, np.full(len(tops), -1), labels)
     return labels
 
 
@@ -64,14 +64,18 @@ def cluster_nodes(children: np.ndarray, k: int, starts: np.ndarray) -> np.ndarra
     return nodes[np.argsort(starts[nodes])]
 
 
+def check_cut(k: object, height: object, max_size: object) -> None:
+    if k is not None and (height is not None or max_size is not None):
+        raise ValueError("k fixes the number of clusters, so it cannot go with height or max_size")
+    if k is None and height is None and max_size is None:
+        raise ValueError("say where to cut: give k, height or max_size")
+
+
 def kept_merges(tree: Tree, k: object = None, height: object = None, max_size: object = None) -> np.ndarray:
     """Which merges one cut makes. With each merge it makes all those inside it."""
+    check_cut(k, height, max_size)
     if k is not None:
-        if height is not None or max_size is not None:
-            raise ValueError("k fixes the number of clusters, so it cannot go with height or max_size")
         return np.arange(tree.n - 1) < tree.n - cluster_count(tree, k)
-    if height is None and max_size is None:
-        raise ValueError("say where to cut: give k, height or max_size")
     highest = math.inf if height is None else cut_height(height)
     kept = tree.peak_heights < highest if highest == math.inf else tree.peak_heights <= highest
     if max_size is not None:

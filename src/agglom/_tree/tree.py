@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -129,3 +129,24 @@ class Tree:
     to_scipy = linkage_matrix.to_scipy
     to_newick = newick.to_newick
     save = storage.save
+
+
+@lru_cache(maxsize=512)
+def _every_row(n: int) -> np.ndarray:
+    rows = np.arange(n)
+    rows.setflags(write=False)
+    return rows
+
+
+def tree_from_fields(description: dict[str, Any], children: Any, heights: Any, sizes: Any, tied: Any) -> Tree:
+    """A small tree of all its input's rows. The constructor would take as long as clustering it did."""
+    children.setflags(False)
+    heights.setflags(False)
+    sizes.setflags(False)
+    tied.setflags(False)
+    tree, n = object.__new__(Tree), len(heights) + 1
+    own = tree.__dict__
+    own.update(description)
+    own["children"], own["heights"], own["sizes"] = children, heights, sizes
+    own["cases"], own["rows"], own["tied"] = _every_row(n), n, tied if n > 1 else None
+    return tree

@@ -6,7 +6,7 @@ from agglom._runtime.compile import kernel
 
 
 @kernel
-def _raise_to_children(children: np.ndarray, values: np.ndarray) -> None:
+def raise_to_children(children: np.ndarray, values: np.ndarray) -> None:
     n = len(children) + 1
     for stage in range(n - 1):
         values[n + stage] = max(values[n + stage], values[children[stage, 0]], values[children[stage, 1]])
@@ -16,7 +16,7 @@ def peak_heights(children: np.ndarray, heights: np.ndarray) -> np.ndarray:
     """For each merge, the greatest height inside it: its own, unless there is an inversion."""
     n = len(children) + 1
     values = np.concatenate([np.full(n, -np.inf), heights])
-    _raise_to_children(children, values)
+    raise_to_children(children, values)
     return values[n:]
 
 
@@ -24,7 +24,7 @@ def first_leaves(children: np.ndarray) -> np.ndarray:
     """For each node, its lowest leaf."""
     n = len(children) + 1
     negated = np.concatenate([-np.arange(n), np.full(n - 1, -np.inf)])
-    _raise_to_children(children, negated)
+    raise_to_children(children, negated)
     return (-negated).astype(np.int64)
 
 

@@ -1,0 +1,211 @@
+"""One problem's nearest-cluster searches, shared among Dask's workers.
+
+Every worker holds a replica of all the centres, and answers for its own share of the clusters. A task brings
+the merges that its replica has not seen. Which replica answers never changes an answer, so one that Dask has
+lost or moved is simply brought up to date again.
+"""
+
+import concurrent.futures
+import ctypes
+import sys
+import threading
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from agglom._inputs.job import Job
+from agglom._merge.merges import Merges
+from agglom._metrics.points import Points
+from agglom._nearest.neighbours import Neighbours
+from agglom._plan import repays_sharding
+from agglom._runtime.arrays import to_host
+from agglom._runtime.devices import moved_to, working_beside
+from agglom._runtime.extras import require
+from agglom._runtime.workers import Workers
+
+Opener = Callable[[Job, Points, str], Any]
+
+_MOST_LOSSES_IN_A_ROUND = 5
+_SAMPLED_CASES = 2000
+
+
+class _Question(NamedTuple):
+    method: str  # of the search
+    arguments: tuple[np.ndarray, ...]  # the first is the clusters to search for
+
+
+class _Replica:
+    """A search that is opened where it is first asked. It travels without its state."""
+
+    def __init__(self, opener: Opener, job: Job, search_name: str, threads: int | None) -> None:
+        self._recipe, self._lock = (opener, job, search_name, threads), threading.Lock()
+        self._search: Any = None
+        self._values: Any = None
+        self._rounds = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Replica, self._recipe
+
+    def __sizeof__(self) -> int:
+        """Tells Dask to bring tasks to the replica, and not the replica to them."""
+        return int(self._recipe[1].source.values.nbytes)
+
+    def _open(self) -> None:
+        opener, job, search_name, threads = self._recipe
+        points = job.source
+        assert isinstance(points, Points)
+        if points.metric.is_euclidean and (values := _on_gpu(points.values)) is not None:
+            points, search_name = points._replace(values=values), "products"
+        own_threads = require("distributed", "dask").get_worker().state.nthreads
+        job = job._replace(source=points, workers=Workers(min(threads or own_threads, own_threads)))
+        with working_beside(points.values):
+            self._search, self._values = opener(job, points, search_name), points.values
+
+    def answer(self, task: "_Task") -> tuple[Neighbours, bool] | None:
+        """None if the task does not bring all the rounds that are missing here."""
+        with self._lock:
+            if self._rounds < task.first_round:
+                return None
+            if self._search is None:
+                self._open()
+            with working_beside(self._values):
+                for merges in task.rounds[self._rounds - task.first_round :]:
+                    self._search.merge(merges)
+                    self._rounds += 1
+                found = getattr(self._search, task.question.method)(*task.question.arguments)
+            return found, self._search.saw_tie
+
+
+class _Task:
+    """Not a tuple, which Dask would take apart in search of futures."""
+
+    def __init__(self, rounds: list[Merges], first_round: int, question: _Question) -> None:
+        self.rounds, self.first_round, self.question = rounds[first_round:], first_round, question
+
+
+def _on_gpu(values: np.ndarray) -> Any:
+    try:
+        # Without the driver there is no GPU, and no need to import a library to ask.
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        return moved_to(values, "cuda")
+    except (OSError, ValueError):
+        return None
+
+
+def _shares(values: np.ndarray, count: int) -> np.ndarray:
+    """Equal slabs across the longest axis. Neighbours then tend to share a replica, which remembers both."""
+    sample = values[:: max(1, len(values) // _SAMPLED_CASES)].astype(np.float64)
+    sample = (sample - sample.mean(axis=0)) / (np.ptp(sample) or 1)
+    axis = np.random.default_rng(0).random(sample.shape[1:])
+    for _ in range(8):
+        axis = np.einsum("ij,i->j", sample, np.einsum("ij,j->i", sample, axis))
+        axis /= np.abs(axis).sum() or 1
+    share = np.empty(len(values), np.int64)
+    share[np.argsort(np.einsum("ij,j->i", values, axis.astype(values.dtype)))] = (
+        np.arange(len(values)) * count // len(values)
+    )
+    return share
+
+
+class ShardedSearch:
+    """Stands in for the search that `opener` makes. One of those stays here, for rounds too small to send."""
+
+    def __init__(self, opener: Opener, job: Job, points: Points, search_name: str) -> None:
+        self._client, self._variables, self._live = job.executor, points.variables, job.n
+        points = points._replace(values=np.ascontiguousarray(to_host(points.values)), describe=str)
+        portable = job._replace(source=points, workers=Workers(), executor=None)
+        self._recipe = (opener, portable, search_name, job.workers._requested)
+        self._share = _shares(points.values, count := len(self._addresses()))
+        self._hosts: list[str | None] = [None] * count
+        self._replicas: list[Any] = [None] * count
+        self._seen = [0] * count
+        self._rounds: list[Merges] = []
+        self._own, self._own_rounds, self._saw_tie = (
+            opener(job._replace(executor=None), points, search_name),
+            0,
+            False,
+        )
+
+    @property
+    def space(self) -> Any:
+        return self._caught_up().space
+
+    @property
+    def saw_tie(self) -> bool:
+        return self._saw_tie or self._own.saw_tie
+
+    def break_even(self, live: int) -> float:
+        return self._own.break_even(live)
+
+    def merge(self, merges: Merges) -> None:
+        self._rounds.append(Merges(*map(np.copy, merges)))
+        self._live -= len(merges.low)
+
+    def nearest(self, names: np.ndarray) -> Neighbours:
+        return self._ask("nearest", names)
+
+    def nearest_outside(self, cases: np.ndarray, component: np.ndarray, reach: np.ndarray) -> Neighbours:
+        return self._ask("nearest_outside", cases, component, reach)
+
+    def _caught_up(self) -> Any:
+        for merges in self._rounds[self._own_rounds :]:
+            self._own.merge(merges)
+        self._own_rounds = len(self._rounds)
+        return self._own
+
+    def _addresses(self) -> list[str]:
+        if not self._client.nthreads():
+            self._client.wait_for_workers(1)
+        return sorted(self._client.nthreads())
+
+    def _ask(self, method: str, names: np.ndarray, *others: np.ndarray) -> Neighbours:
+        if any(self._replicas) and not repays_sharding(len(names), self._live, self._variables):
+            return getattr(self._caught_up(), method)(names, *others)
+        shares = self._share[names]
+        questions = {
+            shard: _Question(method, (names[shares == shard], *others))
+            for shard in np.unique(shares).tolist()
+        }
+        found = [Neighbours(names[:0], names[:0], np.empty(0))]
+        for _ in range(_MOST_LOSSES_IN_A_ROUND):
+            futures = {shard: self._submit(shard, question) for shard, question in questions.items()}
+            for shard, future in futures.items():
+                if (answer := self._result(shard, future)) is not None:
+                    found.append(answer)
+                    del questions[shard]
+            if not questions:
+                return Neighbours(*map(np.concatenate, zip(*found, strict=True)))
+        raise RuntimeError(
+            f"Dask lost the centres {_MOST_LOSSES_IN_A_ROUND} times in a round; its workers may lack memory"
+        )
+
+    def _submit(self, shard: int, question: _Question) -> Any:
+        try:
+            if self._replicas[shard] is None:
+                self._place(shard)
+        except OSError:
+            return None
+        task = _Task(self._rounds, self._seen[shard], question)
+        # Without a preference, Dask would deal tasks with one shared input to whichever worker is idle.
+        placing = {"workers": [self._hosts[shard]], "allow_other_workers": True}
+        return self._client.submit(_Replica.answer, self._replicas[shard], task, pure=False, **placing)
+
+    def _place(self, shard: int) -> None:
+        load = Counter(self._hosts)
+        host = min(self._addresses(), key=load.__getitem__)
+        self._replicas[shard] = self._client.scatter(_Replica(*self._recipe), workers=[host], hash=False)
+        self._hosts[shard] = host
+
+    def _result(self, shard: int, future: Any) -> Neighbours | None:
+        try:
+            answer = future.result() if future else None
+        except concurrent.futures.CancelledError:
+            # Dask cannot compute scattered data again, so it cancels what needed a lost replica.
+            answer = self._replicas[shard] = self._hosts[shard] = None
+        self._seen[shard] = len(self._rounds) if answer else 0
+        if answer is None:
+            return None
+        self._saw_tie |= answer[1]
+        return answer[0]

@@ -1,0 +1,20 @@
+"""Lets rules and metrics travel to other processes."""
+
+import dataclasses
+import functools
+import pickle
+from typing import Any
+
+from numba.core import serialize
+
+
+def by_value(record: Any) -> tuple[Any, ...]:
+    """A `__reduce__` for a dataclass of formulas. Closures travel, and compiled code stays behind."""
+    fields = {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+    return _rebuilt, (type(record), serialize.dumps(fields))
+
+
+@functools.lru_cache(maxsize=64)
+def _rebuilt(kind: type, fields: bytes) -> Any:
+    """A record that arrives with every task is traced once."""
+    return kind(**pickle.loads(fields))

@@ -1,0 +1,45 @@
+"""Compares trees field by field, and builds them without the direct kernels."""
+
+import dataclasses
+
+import numpy as np
+
+import agglom
+
+
+def usual(data, *arguments, **options):
+    """Naming the route keeps a call off the direct kernels."""
+    return agglom.cluster(data, *arguments, route="matrix", **options)
+
+
+def usual_of_distances(distances, *arguments, **options):
+    return agglom.cluster_distances(distances, *arguments, route="matrix", **options)
+
+
+def assert_same(tree, expected):
+    for field in dataclasses.fields(agglom.Tree):
+        ours, theirs = getattr(tree, field.name), getattr(expected, field.name)
+        if isinstance(theirs, np.ndarray):
+            np.testing.assert_array_equal(ours, theirs, field.name, strict=True)
+            assert not ours.flags.writeable
+        else:
+            assert ours == theirs, field.name
+
+
+def assert_all_same(trees, expected):
+    for tree, other in zip(trees, expected, strict=True):
+        assert_same(tree, other)
+
+
+def ragged(count, longest=40, width=3, seed=0):
+    """Sets of every length from 1 up, every other one heavily tied."""
+    random = np.random.default_rng(seed)
+    sets = [random.normal(size=(1 + item % longest, width)) for item in range(count)]
+    return [np.floor(cases) + 0.5 if item % 2 else cases for item, cases in enumerate(sets)]
+
+
+def padded(sets, filler=np.nan):
+    batch = np.full((len(sets), *np.max([cases.shape for cases in sets], axis=0)), filler)
+    for layer, cases in zip(batch, sets, strict=True):
+        layer[: len(cases), : cases.shape[1]] = cases
+    return batch, [len(cases) for cases in sets]

@@ -1,0 +1,135 @@
+import gc
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from same import assert_all_same, assert_same, ragged
+from samples import sample
+
+import agglom
+from agglom import _plan
+from agglom._routes import shards
+
+distributed = pytest.importorskip("distributed")
+
+
+def _client(**options):
+    options |= {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def client():
+    yield from _client()
+
+
+@pytest.fixture
+def client_of_threads():
+    yield from _client(processes=False, protocol="tcp://")
+
+
+@pytest.fixture(autouse=True)
+def _every_round_is_sent(monkeypatch):
+    monkeypatch.setattr(_plan, "_SHARDED_ROUND", 0)
+
+
+@pytest.fixture
+def tasks(monkeypatch):
+    """Every task of a sharded search, in order."""
+    sent, make = [], shards._Task.__init__
+    monkeypatch.setattr(
+        shards._Task, "__init__", lambda task, *given: sent.append(task) or make(task, *given)
+    )
+    return sent
+
+
+@pytest.mark.parametrize(("method", "kind"), [("ward", "blobs"), ("ward", "likert"), ("single", "likert")])
+def test_a_sharded_tree_is_the_local_one(client, method, kind, tasks):
+    cases = sample(kind, 600, 24)
+    assert_same(
+        agglom.cluster(cases, method, route="centres", executor=client),
+        agglom.cluster(cases, method, route="centres"),
+    )
+    assert len(tasks) >= 4
+    # Each of the two workers hears of a merge at most once.
+    assert sum(len(merges.low) for task in tasks for merges in task.rounds) < 2 * len(cases)
+
+
+def test_small_rounds_stay_with_the_caller(client, tasks, monkeypatch):
+    monkeypatch.setattr(_plan, "_SHARDED_ROUND", 1e12)
+    cases = sample("blobs", 2100, 24)
+    assert_same(agglom.cluster(cases, executor=client), agglom.cluster(cases, route="centres"))
+    assert len(tasks) == 2
+
+
+def test_a_batch_is_spread_with_a_rule_and_a_metric_that_are_closures(client, monkeypatch):
+    monkeypatch.setattr(_plan, "_CHUNK", 1e5)
+    sets, rule, metric = ragged(200), agglom.flexible(beta=-0.5), agglom.minkowski(p=3)
+    local = agglom.cluster_many(sets, rule, metric)
+    assert_all_same(agglom.cluster_many(sets, rule, metric, executor=client), local)
+
+
+def test_the_workers_let_go_of_the_centres(client):
+    agglom.cluster(sample("blobs", 300, 24), route="centres", executor=client)
+    gc.collect()
+    for _ in range(600):
+        if not any(client.has_what().values()):
+            return
+        time.sleep(0.05)
+    pytest.fail(f"the workers still hold {client.has_what()}")
+
+
+def test_a_worker_that_is_killed_midway_changes_nothing(client, tasks):
+    cases, victims = sample("blobs", 600, 24), list(client.run(os.getpid).values())[:1]
+
+    def kill(stage, done, total):
+        if stage == "merging" and done > 300 and victims:
+            os.kill(victims.pop(), signal.SIGKILL)
+
+    assert_same(
+        agglom.cluster(cases, route="centres", executor=client, progress=kill),
+        agglom.cluster(cases, route="centres"),
+    )
+    assert any(len(task.rounds) > 1 for task in tasks)
+
+
+def test_a_worker_with_a_gpu_searches_there(client_of_threads, device, monkeypatch):
+    cases, moved = sample("blobs", 200, 24), []
+    monkeypatch.setattr(shards, "_on_gpu", lambda values: moved.append(values) or device(np.array(values)))
+    tree, local = (
+        agglom.cluster(cases, route="centres", executor=executor) for executor in (client_of_threads, None)
+    )
+    assert len(moved) == 2
+    np.testing.assert_array_equal(tree.children, local.children)
+    np.testing.assert_allclose(tree.heights, local.heights, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("message", "options"),
+    [
+        ("does not follow from", {"method": "complete"}),
+        ("one at a time", {"method": "centroid"}),
+        ("one at a time", {"apart": [0, 0, 1]}),
+        ("runs in one process", {"route": "matrix"}),
+        ("only in this process", {"method": "single", "metric": lambda x, y: 1.0}),
+    ],
+)
+def test_what_cannot_be_sharded_is_refused(client, message, options):
+    with pytest.raises(ValueError, match=message):
+        agglom.cluster(np.eye(3), executor=client, **options)
+
+
+def test_distances_and_other_executors_are_refused(client):
+    with pytest.raises(ValueError, match="not their distances"):
+        agglom.cluster_distances([1.0], executor=client)
+    with ThreadPoolExecutor() as pool, pytest.raises(TypeError, match="only cluster_many"):
+        agglom.cluster(np.eye(3), executor=pool)
