@@ -38,7 +38,7 @@ SCIPY_ORDER_CASES = 40
 _BYTES_PER_NEIGHBOUR, _BYTES_PER_GRAPH_ENTRY = 64, 130
 # In nanoseconds. A longer call repays Python and threads. A chunk of a batch keeps its cases in cache, and
 # an item of one must leave room for Ctrl-C. A part of a batch, or a round, must repay a task's round trip.
-_DIRECT_CALL, _CHUNK, _CHUNKED_ITEM, _PART, _SHARDED_ROUND = 1.5e6, 2e6, 5e7, 2e8, 5e7
+_DIRECT_CALL, _CHUNK, _CHUNKED_ITEM, _PART, _SHARDED_ROUND = 1.5e6, 2e6, 5e7, 2e8, 1e7
 _PART_VALUES = 1_000_000
 
 

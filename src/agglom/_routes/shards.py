@@ -19,6 +19,7 @@ from agglom._inputs.job import Job
 from agglom._merge.merges import Merges
 from agglom._metrics.points import Points
 from agglom._nearest.neighbours import Neighbours
+from agglom._nearest.products import TooManyRivals
 from agglom._plan import repays_sharding
 from agglom._runtime.arrays import to_host
 from agglom._runtime.devices import moved_to, working_beside
@@ -43,7 +44,7 @@ class _Replica:
         self._recipe, self._lock = (opener, job, search_name, threads), threading.Lock()
         self._search: Any = None
         self._values: Any = None
-        self._rounds = 0
+        self._rounds, self._tries_gpu = 0, True
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Replica, self._recipe
@@ -56,7 +57,7 @@ class _Replica:
         opener, job, search_name, threads = self._recipe
         points = job.source
         assert isinstance(points, Points)
-        if points.metric.is_euclidean and (values := _on_gpu(points.values)) is not None:
+        if self._tries_gpu and points.metric.is_euclidean and (values := _on_gpu(points.values)) is not None:
             points, search_name = points._replace(values=values), "products"
         own_threads = require("distributed", "dask").get_worker().state.nthreads
         job = job._replace(source=points, workers=Workers(min(threads or own_threads, own_threads)))
@@ -74,7 +75,11 @@ class _Replica:
                 for merges in task.rounds[self._rounds - task.first_round :]:
                     self._search.merge(merges)
                     self._rounds += 1
-                found = getattr(self._search, task.question.method)(*task.question.arguments)
+                try:
+                    found = getattr(self._search, task.question.method)(*task.question.arguments)
+                except TooManyRivals:
+                    self._search, self._rounds, self._tries_gpu = None, 0, False
+                    return None
             return found, self._search.saw_tie
 
 
