@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+import agglom
 from agglom._bench.cell import Cell
 from agglom._bench.checks.shape import Merges, Wrong
 from agglom._bench.checks.tree import TreeCheck
@@ -34,9 +35,8 @@ def _some_of(convert: Callable[[Any], Merges]) -> Callable[[Sequence[Any]], dict
 
 
 def _ours(entry: Entry) -> Call:
-    cluster_many, metric = import_module("agglom").cluster_many, trees.our_metric(entry.cell)
-    sets = [entry.place(cases) for cases in entry.given]
-    return Call(lambda: cluster_many(sets, entry.cell.method, metric), _some_of(trees.from_tree))
+    sets, metric = [entry.place(cases) for cases in entry.given], trees.our_metric(entry.cell)
+    return Call(lambda: agglom.cluster_many(sets, entry.cell.method, metric), _some_of(trees.from_tree))
 
 
 def _loop_over(module: str, function: str, methods: tuple[str, ...], entry: Entry) -> Call:
