@@ -5,7 +5,6 @@ import dataclasses
 import numpy as np
 
 from agglom._api.request import request_for_cases
-from agglom._routes.run import run
 
 KINDS = [
     "noise",

@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from agglom._metrics.interval import SQEUCLIDEAN
-from agglom._runtime.workers import Workers
 from agglom._inputs.job import Job, Stored
+from agglom._metrics.interval import SQEUCLIDEAN
 from agglom._metrics.metric import Metric
 from agglom._metrics.points import Points
 from agglom._metrics.sparse import SparsePoints
@@ -24,6 +23,7 @@ from agglom._runtime.arrays import computes_in_place, is_cuda
 from agglom._runtime.devices import UNCHECKED_BYTES, free_memory_beside
 from agglom._runtime.layouts import pair_count
 from agglom._runtime.limits import format_bytes, free_memory
+from agglom._runtime.workers import Workers
 
 TEXTBOOK_CASES = 2000
 MOST_CASES = 2**31 - 2
@@ -53,16 +53,23 @@ class Plan:
     memory: int  # working bytes, where the merging happens
     on_device: bool = False
     cost: float = field(default=0, repr=False)  # rough nanoseconds, only to compare plans
-    pool: int = field(default=0, repr=False)  # host bytes for the chain's rows, or for taking over stalled rounds
+    pool: int = field(
+        default=0, repr=False
+    )  # host bytes for the chain's rows, or for taking over stalled rounds
     host_search: str = field(default="", repr=False)  # takes over if a device cannot tell neighbours apart
 
     def __str__(self) -> str:
         place = "on the array's device" if self.on_device else "on the host"
-        return f"route {self.route} ({self.loop}, {self.search}), {self.dtype}, {format_bytes(self.memory)} {place}"
+        memory = format_bytes(self.memory)
+        return f"route {self.route} ({self.loop}, {self.search}), {self.dtype}, {memory} {place}"
+
+
+def textbook_cases(route: str) -> int:
+    return TEXTBOOK_CASES if route in ("auto", "matrix") else 0
 
 
 def is_textbook(n: int, route: str) -> bool:
-    return n <= TEXTBOOK_CASES and route in ("auto", "matrix")
+    return n <= textbook_cases(route)
 
 
 def direct_costs(metric: Metric | None, n: Any, width: Any) -> Any:
@@ -137,7 +144,13 @@ def _matrix_plans(job: Job) -> Iterator[Plan]:
     else:
         memory = base + buffer_length(n) * job.precision
         yield Plan(
-            "matrix", "rounds", "triangle", dtype, memory, False, pairs * (measuring + 5 + job.precision) / threads
+            "matrix",
+            "rounds",
+            "triangle",
+            dtype,
+            memory,
+            False,
+            pairs * (measuring + 5 + job.precision) / threads,
         )
 
 
@@ -156,7 +169,7 @@ def _centres_refusal(job: Job) -> str | None:
     if rule.without_matrix is None:
         return f"{rule.name} linkage does not follow from the clusters' centres"
     if isinstance(rule.without_matrix, Centres) and not source.metric.squared_euclidean:
-        return f"{rule.name} linkage follows from centres only under sqeuclidean, cosine and correlation, on whole cases"
+        return f"{rule.name} linkage needs a matrix, except on whole cases under a squared Euclidean metric"
     return None
 
 
@@ -173,7 +186,9 @@ def _centres_plans(job: Job, on_device: bool) -> Iterator[Plan]:
     assert isinstance(points, Points)
     metric, d, spans = points.metric, points.variables, job.rule.without_matrix == "spanning"
     loop = "spanning" if spans else "rounds" if job.rule.reducible else "greedy"
-    host = Plan("centres", loop, "rows", "float64", n * (_BYTES_PER_CASE + d * (16 if spans else 24)), cost=math.inf)
+    host = Plan(
+        "centres", loop, "rows", "float64", n * (_BYTES_PER_CASE + d * (16 if spans else 24)), cost=math.inf
+    )
     if metric.function:
         yield host
         return

@@ -28,7 +28,7 @@ from agglom._metrics.points import (
 )
 from agglom._metrics.sparse import SparsePoints
 from agglom._metrics.stored import Reading
-from agglom._plan import Plan, choose, is_textbook
+from agglom._plan import Plan, choose, is_textbook, textbook_cases
 from agglom._routes.run import run
 from agglom._rules.probes import ignores_units
 from agglom._rules.registry import find_rule
@@ -103,6 +103,7 @@ def request_for_cases(
             weights=weights,
             keep_backend=options.route == "device",
             metric=measure,
+            host_cases=textbook_cases(options.route),
         )
         if warns:
             warn_if_distances(cases.values)
@@ -215,8 +216,8 @@ def working_metric(rule: Rule, metric: Metric) -> Metric:
         return metric
     if metric.square is None:
         raise ValueError(
-            f"{rule.name} linkage needs the metric euclidean, sqeuclidean, cosine or correlation, not {metric.name}. "
-            "To run its formula on other distances all the same, pass them to cluster_distances"
+            f"{rule.name} linkage needs the metric euclidean, sqeuclidean, cosine or correlation, not "
+            f"{metric.name}. To run its formula on other distances anyway, pass them to cluster_distances"
         )
     return metric.square
 

@@ -15,7 +15,9 @@ CENTRES, _VARIABLES = tl.constexpr(8), tl.constexpr(32)
 
 
 @triton.jit
-def _gaps(space, a, b, wanted, first, GAP: tl.constexpr):
+def _gaps(
+    space: tuple, a: tl.tensor, b: tl.tensor, wanted: tl.tensor, first: tl.tensor, GAP: tl.constexpr
+) -> tl.tensor:
     """Some variables of the gaps from the centres `a` to the centres `b`, which are given as a column."""
     anchors, offsets, _, variables, moves = space
     variable = first + tl.arange(0, _VARIABLES)[None, :]
@@ -30,7 +32,9 @@ def _gaps(space, a, b, wanted, first, GAP: tl.constexpr):
 
 
 @triton.jit
-def _squared_gaps(space, a, b, wanted, GAP: tl.constexpr):
+def _squared_gaps(
+    space: tuple, a: tl.tensor, b: tl.tensor, wanted: tl.tensor, GAP: tl.constexpr
+) -> tl.tensor:
     squares = tl.zeros((b.shape[0], _VARIABLES), tl.float64)
     for first in range(0, space[3], _VARIABLES):
         gaps = _gaps(space, a, b, wanted, first, GAP)
@@ -40,18 +44,10 @@ def _squared_gaps(space, a, b, wanted, GAP: tl.constexpr):
 
 @triton.jit(do_not_specialize=["count", "variables", "moves"])
 def unite(
-    anchors,
-    offsets,
-    traits,
-    variables,
-    moves,
-    pairs,
-    facts,
-    kind,
-    count,
-    GAP: tl.constexpr,
+    anchors: tl.tensor, offsets: tl.tensor, traits: tl.tensor, variables: tl.tensor, moves: tl.tensor,
+    pairs: tl.tensor, facts: tl.tensor, kind: tl.tensor, count: tl.tensor, GAP: tl.constexpr,
     UNION: tl.constexpr,
-):
+) -> None:  # fmt: skip
     """`pairs` has the unions' names, their slots, the absorbed names, and their slots."""
     space = anchors, offsets, traits, variables, moves
     merge = tl.program_id(0) * CENTRES + tl.arange(0, CENTRES)[:, None]
@@ -78,19 +74,10 @@ def unite(
 
 @triton.jit(do_not_specialize=["count", "variables", "moves"])
 def round_centres(
-    anchors,
-    offsets,
-    traits,
-    variables,
-    moves,
-    pairs,
-    frame,
-    rounded,
-    facts,
-    count,
-    slots,
-    WIDTH: tl.constexpr,
-):
+    anchors: tl.tensor, offsets: tl.tensor, traits: tl.tensor, variables: tl.tensor, moves: tl.tensor,
+    pairs: tl.tensor, frame: tl.tensor, rounded: tl.tensor, facts: tl.tensor, count: tl.tensor,
+    slots: tl.tensor, WIDTH: tl.constexpr,
+) -> None:  # fmt: skip
     """`pairs` has names, then their slots. `frame` is as in `decide`."""
     index = tl.program_id(0) * CENTRES + tl.arange(0, CENTRES)[:, None]
     wanted, scale = index < count, tl.load(frame)
@@ -113,9 +100,10 @@ def round_centres(
 
 @triton.jit
 def _try_slots(
-    space, table, start, skipped, found, COUNT: tl.constexpr, GAP: tl.constexpr, SEPARATION: tl.constexpr
-):
-    """Measure these slots, and update `found`: the least distance, its highest rank, and how many share it."""
+    space: tuple, table: tuple, start: tl.tensor, skipped: tl.tensor, found: tuple, COUNT: tl.constexpr,
+    GAP: tl.constexpr, SEPARATION: tl.constexpr,
+) -> tuple:  # fmt: skip
+    """Measure these slots. `found` is the least distance, its highest rank, and how many share it."""
     names, groups, biases, own, sign = table
     best, rank, equals = found
     slot = start + tl.arange(0, COUNT)[:, None]
@@ -125,7 +113,8 @@ def _try_slots(
     of_own, of_other = space[2] + 3 * name, space[2] + 3 * other.to(tl.int64)
     distances = SEPARATION(
         tl.zeros((COUNT, 1), tl.float64), _squared_gaps(space, name, other, wanted, GAP),
-        tl.load(of_own + _SOFTNESS), tl.load(of_other + _SOFTNESS), tl.load(of_own + _SPREAD), tl.load(of_other + _SPREAD),
+        tl.load(of_own + _SOFTNESS), tl.load(of_other + _SOFTNESS),
+        tl.load(of_own + _SPREAD), tl.load(of_other + _SPREAD),
     )  # fmt: skip
     least = tl.minimum(best, tl.min(tl.where(wanted, distances, float("inf"))))
     at_least = wanted & (distances == least)
@@ -136,7 +125,7 @@ def _try_slots(
 
 
 @triton.jit
-def _highest_key(distance, margins, WIDENED: tl.constexpr):
+def _highest_key(distance: tl.tensor, margins: tuple, WIDENED: tl.constexpr) -> tl.tensor:
     """No cluster within this distance has a higher key. Empty slots do."""
     scale, drift, growth = margins
     score = tl.sum(WIDENED(tl.zeros((1,), tl.float64), distance * scale * scale, drift, growth))
@@ -145,9 +134,11 @@ def _highest_key(distance, margins, WIDENED: tl.constexpr):
 
 @triton.jit(do_not_specialize=["shares", "sign", "variables", "moves"])
 def decide(
-    anchors, offsets, traits, variables, moves, query_slots, names, groups, facts, entries, bounds, frame, out,
-    slots, shares, sign, GAP: tl.constexpr, SEPARATION: tl.constexpr, WIDENED: tl.constexpr, SHARES: tl.constexpr,
-):  # fmt: skip
+    anchors: tl.tensor, offsets: tl.tensor, traits: tl.tensor, variables: tl.tensor, moves: tl.tensor,
+    query_slots: tl.tensor, names: tl.tensor, groups: tl.tensor, facts: tl.tensor, entries: tl.tensor,
+    bounds: tl.tensor, frame: tl.tensor, out: tl.tensor, slots: tl.tensor, shares: tl.tensor, sign: tl.tensor,
+    GAP: tl.constexpr, SEPARATION: tl.constexpr, WIDENED: tl.constexpr, SHARES: tl.constexpr,
+) -> None:  # fmt: skip
     """Write each query's distance, its neighbour's rank, and how many are as near: 0 if that is not proven.
 
     `frame` has the scale, a rounded centre's relative and absolute errors, the growth of a score's root, the

@@ -23,7 +23,7 @@ def can_write(*programs: Program) -> bool:
 @functools.lru_cache(maxsize=256)
 def device_function(program: Program, precision: int) -> Any:
     """Its first argument is a tensor of zeros, which gives constants their type and results their shape."""
-    lines = []
+    lines: list[str] = []
     calls = _CALLS | _ROUNDED_FLOAT32 if precision == 4 else _CALLS
 
     def apply(name: str, *operands: str) -> str:

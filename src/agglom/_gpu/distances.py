@@ -20,10 +20,11 @@ _LAUNCH_WORK = 4e11
 
 @triton.jit(do_not_specialize=["first_row", "row_count", "column_count", "variables", "width"])
 def distance_tiles(
-    x, y, out, undefined, x_stride, y_stride, first_row, row_count, column_count, variables, width,
-    START: tl.constexpr, STEP: tl.constexpr, FINISH: tl.constexpr,
+    x: tl.tensor, y: tl.tensor, out: tl.tensor, undefined: tl.tensor, x_stride: tl.tensor,
+    y_stride: tl.tensor, first_row: tl.tensor, row_count: tl.tensor, column_count: tl.tensor,
+    variables: tl.tensor, width: tl.tensor, START: tl.constexpr, STEP: tl.constexpr, FINISH: tl.constexpr,
     CONDENSED: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
-):  # fmt: skip
+) -> None:  # fmt: skip
     """`x` and `y` hold one variable after another."""
     top, left = first_row + tl.program_id(0) * ROWS, tl.program_id(1) * COLUMNS
     if CONDENSED and left + COLUMNS <= top:
@@ -83,8 +84,8 @@ class FusedBlocks(Blocks):
         for top in range(0, height, band):
             grid = (blocks(min(band, height - top), TILE["ROWS"]), blocks(width, TILE["COLUMNS"]))
             distance_tiles[grid](
-                x, y, out, undefined, x.stride(0), y.stride(0), top, height, width, self.points.variables, len(x),
-                CONDENSED=out.ndim == 1, **self._functions, **TILE,
+                x, y, out, undefined, x.stride(0), y.stride(0), top, height, width,
+                self.points.variables, len(x), CONDENSED=out.ndim == 1, **self._functions, **TILE,
             )  # fmt: skip
             if undefined.item():
                 return False

@@ -16,7 +16,7 @@ BIAS, SOFTNESS, NORM = map(tl.constexpr, range(3))
 
 
 @triton.jit
-def _either(first, one, other):
+def _either(first: tl.tensor, one: tuple, other: tuple) -> tuple:
     return (
         tl.where(first, one[0], other[0]),
         tl.where(first, one[1], other[1]),
@@ -25,23 +25,24 @@ def _either(first, one, other):
 
 
 @triton.jit
-def _sift(held, offered):
+def _sift(held: tuple, offered: tuple) -> tuple:
     """The better of two (key, runner-up, tile) entries, then the worse."""
     wins = offered[0] < held[0]
     return _either(wins, offered, held), _either(wins, held, offered)
 
 
 @triton.jit
-def _store_entry(at, stride, entry, wanted):
+def _store_entry(at: tl.tensor, stride: tl.tensor, entry: tuple, wanted: tl.tensor) -> None:
     for field in tl.static_range(3):
         tl.store(at + field * stride, entry[field], wanted)
 
 
 @triton.jit(do_not_specialize=["count"])
 def propose(
-    centres, facts, query_slots, groups, entries, bounds, count, slots,
-    SCALED: tl.constexpr, GROUPED: tl.constexpr, WIDTH: tl.constexpr, DEPTH: tl.constexpr, ROWS: tl.constexpr,
-):  # fmt: skip
+    centres: tl.tensor, facts: tl.tensor, query_slots: tl.tensor, groups: tl.tensor, entries: tl.tensor,
+    bounds: tl.tensor, count: tl.tensor, slots: tl.tensor, SCALED: tl.constexpr, GROUPED: tl.constexpr,
+    WIDTH: tl.constexpr, DEPTH: tl.constexpr, ROWS: tl.constexpr,
+) -> None:  # fmt: skip
     """The grid's second axis shares out the tiles, so that a few queries still fill the device."""
     rows, lanes, depth = (
         tl.program_id(0) * ROWS + tl.arange(0, ROWS),

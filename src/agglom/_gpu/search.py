@@ -162,8 +162,8 @@ class FusedSearch(ProductSearch):
         bounds, out = query_slots.new_empty((count, shares)), self._kind.new_empty((3, count))
         propose.propose[programs, shares](
             copy.centres, copy.facts, query_slots, groups, entries, bounds, count, slots,
-            SCALED=self.space.kind.size_scaled, GROUPED=groups is not self._names, WIDTH=width, DEPTH=copy.depth,
-            enable_fp_fusion=True, **tuning,
+            SCALED=self.space.kind.size_scaled, GROUPED=groups is not self._names,
+            WIDTH=width, DEPTH=copy.depth, enable_fp_fusion=True, **tuning,
         )  # fmt: skip
         centres.decide[(count,)](
             *self._space, query_slots, self._names, groups, copy.facts, entries, bounds, copy.frame, out,

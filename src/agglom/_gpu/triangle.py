@@ -21,19 +21,22 @@ _COMBINED = tl.constexpr(32)
 
 
 @triton.jit
-def _row_start(position, count):
+def _row_start(position: tl.tensor, count: tl.tensor) -> tl.tensor:
     """The entry for (position, j) is at this plus j, counting the spare entry in front."""
     return position.to(tl.int64) * (2 * count - 3 - position) >> 1
 
 
 @triton.jit
-def _entries(old, count, row, columns, column_starts, wanted):
+def _entries(
+    old: tl.tensor, count: tl.tensor, row: tl.tensor, columns: tl.tensor, column_starts: tl.tensor,
+    wanted: tl.tensor,
+) -> tl.tensor:  # fmt: skip
     at = tl.where(row < columns, _row_start(row, count), column_starts) + tl.maximum(row, columns)
     return tl.load(old + at, wanted, other=0.0)
 
 
 @triton.jit
-def _sides(numbers, count, positions):
+def _sides(numbers: tl.tensor, count: tl.tensor, positions: tl.tensor) -> tuple:
     """d_ab, then the size and height of a, then those of b."""
     at = numbers + positions
     return (
@@ -46,13 +49,13 @@ def _sides(numbers, count, positions):
 
 
 @triton.jit
-def _better(best, rank, values, ranks):
+def _better(best: tl.tensor, rank: tl.tensor, values: tl.tensor, ranks: tl.tensor) -> tuple:
     wins = (values < best) | ((values == best) & (ranks > rank))
     return tl.where(wins, values, best), tl.where(wins, ranks, rank)
 
 
 @triton.jit
-def _best(values, ranks):
+def _best(values: tl.tensor, ranks: tl.tensor) -> tuple:
     if values.dtype == tl.float32:
         # A warp reduces integers in one instruction, and distances order as their bits do.
         best = tl.min(values.to(tl.int32, bitcast=True), 0).to(tl.float32, bitcast=True)
@@ -63,9 +66,10 @@ def _best(values, ranks):
 
 @triton.jit(do_not_specialize=["old_count", "count"])
 def fold_tiles(
-    old, new, integers, numbers, tile_best, tile_rank, old_count, count,
-    UPDATE: tl.constexpr, FOLDS: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
-):  # fmt: skip
+    old: tl.tensor, new: tl.tensor, integers: tl.tensor, numbers: tl.tensor, tile_best: tl.tensor,
+    tile_rank: tl.tensor, old_count: tl.tensor, count: tl.tensor, UPDATE: tl.constexpr, FOLDS: tl.constexpr,
+    ROWS: tl.constexpr, COLUMNS: tl.constexpr,
+) -> None:  # fmt: skip
     """`integers` has each new position's rank, then its old positions a and b; without FOLDS, its group.
 
     Each cluster gets a partial minimum from every tile in its column, then one from each in its row.
@@ -111,7 +115,10 @@ def fold_tiles(
 
 
 @triton.jit(do_not_specialize=["count"])
-def combine_tiles(tile_best, tile_rank, out, count, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
+def combine_tiles(
+    tile_best: tl.tensor, tile_rank: tl.tensor, out: tl.tensor, count: tl.tensor, ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:  # fmt: skip
     columns = tl.program_id(0) * _COMBINED + tl.arange(0, _COMBINED)
     diagonal = tl.program_id(0) * _COMBINED // COLUMNS
     above = (diagonal + 1) * (COLUMNS // ROWS)

@@ -32,7 +32,9 @@ def check_cases(
     keep_backend: bool = False,
     what: str = "data",
     metric: Metric | None = None,
+    host_cases: int = 0,
 ) -> Cases:
+    """Up to `host_cases` cases are brought to the host, so that no device's rounding reaches them."""
     if missing not in MISSING_POLICIES:
         raise ValueError(f"missing must be one of {', '.join(MISSING_POLICIES)}, not {missing!r}")
     table, kinds = coded(data, metric.mixed, what) if metric and metric.mixed else (data, None)
@@ -51,6 +53,8 @@ def check_cases(
         values, roster = _without_missing(
             values, roster, missing, list(data.columns) if is_frame(data) else None
         )
+    if len(roster.cases) <= host_cases:
+        values = np.ascontiguousarray(to_host(values))
     if standardize is not None:
         values = standardized(values, standardize, roster.weights)
     if kinds:

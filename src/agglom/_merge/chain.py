@@ -217,7 +217,7 @@ class Chain:
         return int(slot)
 
     def _build_row(self, cluster: int, out: np.ndarray) -> None:
-        """Fold the rows of a cluster's cases along its merges, giving its distances to the starting clusters."""
+        """Fold the rows of a cluster's cases along its merges: its distances to the starting clusters."""
         assert self._load
         log, formed = self._state.log, self._state.formed[cluster]
         if formed < 0:

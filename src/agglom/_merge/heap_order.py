@@ -118,7 +118,7 @@ def _merge_stages(rule: Any, state: State, start: int, stop: int) -> int:
 
 
 def merge_in_heap_order(rule: Rule, matrix: np.ndarray, size: np.ndarray, workers: Workers) -> Merges:
-    """Merge a condensed matrix, which is overwritten. Returns a case from either side of each finite merge."""
+    """Merge a condensed matrix, overwriting it. Returns a case from either side of each finite merge."""
     n, rows = len(size), np.arange(len(size))
     live, neighbour, heap, place = np.tile(rows, (4, 1))
     offset, merges = upper_triangle(n).offset, empty_merges(n - 1)

@@ -41,8 +41,8 @@ def find_metric(metric: MetricLike) -> Metric:
         return metric
     if callable(metric):
         name = getattr(metric, "__name__", type(metric).__name__)
-        record = Metric(name, function=metric, needs_float64=True, undefined="is NaN")
-        undefined = f"{NOTHING_SHARED}, or it is NaN"
+        record = Metric(name, function=metric, needs_float64=True, undefined="is NaN or negative")
+        undefined = f"{NOTHING_SHARED}, or it is NaN or negative"
         pairwise = dataclasses.replace(record, function=function_over_shared(metric), undefined=undefined)
         return dataclasses.replace(record, pairwise=pairwise)
     if not isinstance(metric, str):

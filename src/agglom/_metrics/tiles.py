@@ -20,6 +20,7 @@ from agglom._runtime.workers import Workers
 TILE_ROWS = 4
 _CACHED_PANEL_BYTES = 192 * 1024
 _MIRROR_BLOCK = 32
+_ROUNDING_BELOW_ZERO = 1e-6
 
 
 @kernel
@@ -177,6 +178,9 @@ class Tiles:
             out[offset + first : offset + stop] = [
                 function(cases[row], other) for other in others[first:stop]
             ]
+            written = out[offset + first : offset + stop]
+            # A hair below zero is rounding, as in 1 - cos.
+            written[:] = np.where(written < -_ROUNDING_BELOW_ZERO, np.nan, np.maximum(written, 0))
             self._check_row(layout, out, row, first_row)
 
     def _check_row(self, layout: Layout, out: np.ndarray, row: int, first_row: int) -> None:

@@ -13,9 +13,9 @@ import numpy as np
 from agglom._metrics.metric import Pair
 from agglom._nearest.centres import SOFTNESS, SPREAD, Space, narrow_frame, narrowed, separation, widened
 from agglom._nearest.kd_order import kd_order
-from agglom._runtime.compile import inlined, kernel
+from agglom._runtime.compile import inlined, kernel, signed
 from agglom._runtime.formulas import where
-from agglom._runtime.lanes import LANE_BYTES, aligned_empty, infinity, lane_count, lanewise, least, load
+from agglom._runtime.lanes import LANE_BYTES, aligned_empty, lane_count, lanewise, least, load
 from agglom._runtime.workers import Workers
 
 MIXED = -1
@@ -133,7 +133,7 @@ def _write(space: Space, boxes: Boxes, name: int, slot: int) -> None:
 @inlined
 def move(space: Space, boxes: Boxes, name: int, absorbed: int) -> None:
     """Follow a merge: empty one cluster's slot, rewrite the other's, and grow the boxes above it."""
-    lanes, leaves, slot = lane_count(boxes.low), boxes.level_start[1], np.int64(boxes.slot[name])
+    lanes, leaves, slot = lane_count(boxes.low), boxes.level_start[1], signed(boxes.slot[name])
     boxes.spread[boxes.slot[absorbed]] = np.inf
     _write(space, boxes, name, slot)
     leaf, lane = divmod(slot, lanes)
@@ -209,10 +209,13 @@ def build_boxes(space: Space, names: np.ndarray, precision: int, prunes: bool, w
         counts.append(-(-counts[-1] // lanes))
     panels, epsilon = sum(counts), float(np.finfo(dtype).eps)
     origin, scale = narrow_frame(space) if precision == 4 else (np.zeros(width), 1.0)
+    softness, spread, group = aligned_empty((3, panels * lanes), dtype)
     boxes = Boxes(
         aligned_empty((panels, width, lanes), dtype),
         aligned_empty((panels - counts[0], width, lanes), dtype),
-        *aligned_empty((3, panels * lanes), dtype),
+        softness,
+        spread,
+        group,
         level_start=np.cumsum([0, *counts]),
         name=kd_order(space, names, lanes, workers) if prunes else names.astype(np.uint32),
         slot=np.empty(len(space.anchors), np.uint32),

@@ -7,7 +7,7 @@ import numpy as np
 
 from agglom._nearest.boxes import Boxes, highest_score, lowest_distance, panel_scores, query_at, within
 from agglom._nearest.centres import Space, exact_distance
-from agglom._runtime.compile import inlined, kernel
+from agglom._runtime.compile import inlined, kernel, signed
 from agglom._runtime.formulas import where
 from agglom._runtime.lanes import lane_count, lanewise, least, pop_lane, prefetch, store
 
@@ -54,7 +54,7 @@ def nearest_to(
 
     If none is within `reach`, the answer is -1 and a lower bound on the distance.
     """
-    lanes, slot = lane_count(boxes.low), np.int64(boxes.slot[name])
+    lanes, slot = lane_count(boxes.low), signed(boxes.slot[name])
     query = query_at(space, boxes, slot, scratch.centre)
     nearest, best, tied = -1, reach, False
     limit, passed_over = highest_score(boxes, query, best), np.inf
@@ -88,7 +88,7 @@ def nearest_to(
             hits, lowest = hits ^ (1 << lane), 0
             slot = panel * lanes + lane
             if boxes.spread[slot] < np.inf:
-                other = np.int64(boxes.name[slot])
+                other = signed(boxes.name[slot])
                 distance = exact_distance(metric, space, name, other)
                 passed_over = min(passed_over, scratch.scores[lane])
                 if distance < best or (distance == best and nearest < 0):
@@ -126,7 +126,7 @@ def answer_each(
         prefetch(space.offsets, ahead * space.offsets.shape[1])
         prefetch(space.traits, ahead * 3)
         name = names[index]
-        group = np.int64(boxes.group[boxes.slot[name]])
+        group = signed(boxes.group[boxes.slot[name]])
         nearest, distance, tied = nearest_to(
             metric, space, boxes, scratch, name, last, reach[group] if len(reach) else np.inf
         )

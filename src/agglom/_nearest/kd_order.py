@@ -3,7 +3,7 @@
 import numpy as np
 
 from agglom._nearest.centres import Space
-from agglom._runtime.compile import inlined, kernel
+from agglom._runtime.compile import inlined, kernel, signed
 from agglom._runtime.workers import Workers
 
 _SAMPLE = 16
@@ -45,7 +45,7 @@ def _partition(keys: np.ndarray, names: np.ndarray, start: int, stop: int, pivot
         keys[place], names[place] = keys[front], names[front]
         keys[front], names[front] = key, name
         front += np.uint64(key < pivot)
-    return np.int64(front)
+    return signed(front)
 
 
 @inlined

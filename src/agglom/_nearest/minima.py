@@ -117,5 +117,5 @@ def scan_triangle(triangle: Triangle, rank: np.ndarray, group: np.ndarray, worke
     """The minima of the values as they are stored, before `triangle.reading`."""
     scan = Scan(rank, group, triangle.values.dtype)
     spans = workers.split_uneven(np.arange(len(rank), 0, -1) * 0.3)
-    workers.run(lambda thread, *span: _scan_rows(triangle, *span, scan.of_thread(thread)), spans)
+    workers.run(lambda thread, start, stop: _scan_rows(triangle, start, stop, scan.of_thread(thread)), spans)
     return scan.combined()

@@ -92,7 +92,7 @@ class ProductSearch:
         order = np.lexsort((-tie_ranks(other, self._ties), measured, row))
         row, other, measured = row[order], other[order], measured[order]
         first = np.searchsorted(row, np.arange(bounds.shape[0]))
-        self.saw_tie |= np.count_nonzero(measured == measured[first][row.astype(np.int64)]) > len(first)
+        self.saw_tie |= int(np.count_nonzero(measured == measured[first][row.astype(np.int64)])) > len(first)
         return other[first], measured[first]
 
     def _measure(self, one: Array, other: Array) -> Array:

@@ -21,7 +21,7 @@ from agglom._nearest.boxes import (
 )
 from agglom._nearest.centres import Space, exact_distance
 from agglom._nearest.descent import Answers
-from agglom._runtime.compile import inlined, kernel
+from agglom._runtime.compile import inlined, kernel, signed
 from agglom._runtime.lanes import lane_count, pop_lane, store
 
 SHORTLIST = 12
@@ -116,10 +116,10 @@ def sweep(
     """Make new shortlists. `reach`, if not empty, limits how far each group looks."""
     lanes, count, leaves = lane_count(boxes.low), len(names), boxes.level_start[1]
     for row in range(count):
-        query = query_at(space, boxes, np.int64(boxes.slot[names[row]]), block.centres[row])
+        query = query_at(space, boxes, signed(boxes.slot[names[row]]), block.centres[row])
         block.queries[row, 0], block.queries[row, 1], block.queries[row, 2], block.queries[row, 3] = query
         # A list that reaches further than this round needs will serve the next one too.
-        bar = highest_score(boxes, query, 1.25 * reach[np.int64(query.group)] if len(reach) else np.inf)
+        bar = highest_score(boxes, query, 1.25 * reach[signed(query.group)] if len(reach) else np.inf)
         for place in range(SHORTLIST):
             block.scores[row, place], block.slots[row, place] = bar, -1
     # A query's own panel sets a low bar early, and the boxes then rule out whole panels.
@@ -168,7 +168,7 @@ def recall(
         name, length = names[index], 0
         candidates = lists.candidates[name]
         for place in range(lists.length[name]):
-            other = np.int64(candidates[place])
+            other = signed(candidates[place])
             while lists.merged_into[other] != other:
                 other = lists.merged_into[other]
             is_new = group[other] != group[name]

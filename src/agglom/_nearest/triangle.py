@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agglom._merge.merges import Merges, Ties, tie_ranks
-from agglom._nearest.neighbours import Neighbours
-from agglom._nearest.positions import Positions, Unions
 from agglom._metrics.stored import WORKING_VALUE, Triangle, read, working_value
 from agglom._nearest.minima import Minima, Scan, scan_row, scan_triangle
+from agglom._nearest.neighbours import Neighbours
+from agglom._nearest.positions import Positions, Unions
 from agglom._rules.rule import Cluster, Rule
 from agglom._runtime.arrays import evaluate, read_only
-from agglom._runtime.compile import inlined, kernel
+from agglom._runtime.compile import inlined, kernel, signed
 from agglom._runtime.lanes import prefetch
 from agglom._runtime.layouts import pair_count, upper_triangle
 from agglom._runtime.workers import Workers
@@ -60,7 +60,7 @@ def _load_case(step: Round, position: int, straddlers: np.ndarray, row: np.ndarr
 @inlined
 def _load_union(rule: Any, step: Round, union: int, straddlers: np.ndarray, row: np.ndarray) -> None:
     old, count = step.old, len(step.size)
-    at_a, at_b = np.int64(step.unions.a[union]), np.int64(step.unions.b[union])
+    at_a, at_b = signed(step.unions.a[union]), signed(step.unions.b[union])
     d_ab, a, b = _sides(step.unions, union)
     first, mate = max(at_a, at_b) + 1, min(at_a, at_b)
     row_a, row_b = old.values[old.offset[at_a] + first :], old.values[old.offset[at_b] + first :]
@@ -115,7 +115,7 @@ def _write_rows(
     unions, straddling = step.unions, 0
     for new in range(start, stop):
         position, union, later_unions = (
-            np.int64(step.kept[new]),
+            signed(step.kept[new]),
             step.unions_before[new],
             step.unions_before[new + 1],
         )
@@ -207,7 +207,7 @@ class TriangleClusters:
         return self._start + old_length + _shift(new_count) - length
 
     def _write(self, step: Round, moved_by: int) -> None:
-        """Write the rows in bands from the bottom up, each band clear of the old rows that remain to be read."""
+        """Write the rows in bands from the bottom up, each clear of the old rows still to be read."""
         n, unions, dtype = len(step.kept), len(step.unions.a), self._buffer.dtype
         scan = Scan(tie_ranks(self.positions.names, self._ties), np.arange(n), dtype)
 

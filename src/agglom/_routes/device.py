@@ -1,5 +1,6 @@
 """The device route: a triangle that is built and merged where the array lives."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -87,12 +88,16 @@ def rounds(job: Job, pool_bytes: int) -> tuple[Merges, bool]:
     if not stalled:
         return in_textbook_order(merges, job.n, job.ties), clusters.saw_tie
     count = len(clusters.positions.names)
-    triangle = Triangle(read_only(to_host(clusters.values[1 : 1 + pair_count(count)])), upper_triangle(count).offset)
+    triangle = Triangle(
+        read_only(to_host(clusters.values[1 : 1 + pair_count(count)])), upper_triangle(count).offset
+    )
     return finish_sequentially(job, merges, triangle, clusters.positions, clusters.saw_tie)
 
 
 @kernel
-def _spread_rows(block: np.ndarray, layout: Layout, top: int, start: int, stop: int, out: np.ndarray) -> None:
+def _spread_rows(
+    block: np.ndarray, layout: Layout, top: int, out: np.ndarray, thread: int, start: int, stop: int
+) -> None:
     for row in range(top + start, top + stop):
         source, target = block[row - top], out[layout.offset[row] :]
         for column in range(layout.stop[row]):
@@ -112,9 +117,8 @@ class DownloadedRows:
         parts = list(row_blocks(n, n, _DOWNLOAD_ELEMENTS))
         computed = (as_float(self._blocks.between(rows, slice(0, rows.stop)), out.itemsize) for rows in parts)
         for rows, block in zip(parts, downloaded(computed), strict=True):
-            arguments = (read_only(np.ascontiguousarray(block)), layout, rows.start)
-            workers.run(
-                lambda _, start, stop, arguments=arguments: _spread_rows(*arguments, start, stop, out),  # type: ignore[misc]
-                workers.split(len(block), rows.stop),
+            spread = functools.partial(
+                _spread_rows, read_only(np.ascontiguousarray(block)), layout, rows.start, out
             )
+            workers.run(spread, workers.split(len(block), rows.stop))
             workers.report(stage, rows.stop, n)

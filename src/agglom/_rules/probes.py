@@ -60,7 +60,7 @@ def check_reducible(rule: Rule) -> None:
 
 @functools.cache
 def ignores_units(rule: Rule) -> bool:
-    """Whether scaling the distances only scales the result, so that extreme data can be brought into range."""
+    """Whether scaling the distances only scales the result, so that extreme data may be rescaled."""
     factor = 2.0**40
     for clusters, d_ab, _, (d_ac, _, d_bc, _) in _situations():
         plain = _update(rule, d_ac, d_bc, d_ab, *clusters[:3])

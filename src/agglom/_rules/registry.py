@@ -28,7 +28,7 @@ def register(name: str, *, built_in: bool = True, **traits: Any) -> Callable[[Fo
 def register_linkage(
     name: str, reducible: bool = False, squared: bool = False, start: Start | None = None
 ) -> Callable[[Formula], Formula]:
-    """Decorate a function `(d_ac, d_bc, d_ab, a, b, c)` that gives the distance from the union of a and b to c.
+    """Decorate a function `(d_ac, d_bc, d_ab, a, b, c)`: the distance from the union of a and b to c.
 
     `a`, `b` and `c` have `.size` and `.height`. `reducible` promises a result that is never below
     `min(d_ac, d_bc)` when `d_ab` is at most both, and is independent of the order of merges. `squared` makes

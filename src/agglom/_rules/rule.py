@@ -81,8 +81,9 @@ class Rule:
             return numba.njit(numba.float64(*arguments), error_model="numpy", forceinline=True)(plain)
         except (NumbaError, TypeError) as error:
             raise TypeError(
-                f"the linkage rule {self.name!r} does not compile. A rule takes (d_ac, d_bc, d_ab, a, b, c), "
-                f"its start takes (d, a, b), and both return a number, using arithmetic, min, max and abs.\n{error}"
+                f"the linkage rule {self.name!r} does not compile. A rule takes (d_ac, d_bc, d_ab, a, b, c) "
+                "and its start takes (d, a, b). Both return a number, using arithmetic, min, max and abs.\n"
+                f"{error}"
             ) from None
 
     def nan_error(self) -> ValueError:

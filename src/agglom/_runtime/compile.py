@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 
 from agglom._runtime.cache import KernelCache
 
@@ -11,6 +12,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without numba's runtime a kernel cannot allocate, and so pays for no atomic reference counts.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+# Mixing signed and unsigned integers gives a float in numba, so names that are stored narrow are widened.
+signed: Any = np.int64
 
 
 def kernel(function: Function) -> Function:
