@@ -20,6 +20,6 @@ python -c "import cupy, torch; assert torch.cuda.is_available() and cupy.cuda.is
 # Other test files import extras that a GPU machine may lack.
 tests=$(grep -rlE --include='test_*.py' '\((backend|device|gpu)[,)]' tests)
 # shellcheck disable=SC2086
-OMP_NUM_THREADS=4 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q -p xdist.plugin -n 6 -m gpu --durations 5 $tests
+OMP_NUM_THREADS=4 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q -p xdist.plugin -n 6 --dist loadgroup -m gpu $tests
 python -m agglom bench gpu --json "$results/gpu.json"
 python -m agglom bench gpu-backends --json "$results/gpu-backends.json"

@@ -1,5 +1,7 @@
 """What only a real GPU can show."""
 
+import sys
+
 import numpy as np
 import pytest
 from samples import sample
@@ -8,6 +10,14 @@ import agglom
 
 torch = pytest.importorskip("torch")
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")]
+
+
+@pytest.fixture(autouse=True)
+def _leaving_room_for_other_processes():
+    yield
+    torch.cuda.empty_cache()
+    if "cupy" in sys.modules:
+        sys.modules["cupy"].get_default_memory_pool().free_all_blocks()
 
 
 def on_gpu(x):
@@ -42,6 +52,7 @@ def test_float64_matrices_equal_the_hosts(gpu, method):
     assert_same_tree(found, agglom.cluster(x, method, route="matrix"))
 
 
+@pytest.mark.xdist_group("most of the memory")
 def test_offsets_past_two_to_the_31(gpu):
     x = sample("blobs", 66_000, 8)
     assert_same_tree(agglom.cluster(gpu(x), "ward", route="device"), agglom.cluster(x, "ward"))

@@ -9,6 +9,8 @@ from scipy.spatial.distance import pdist, squareform
 
 import agglom
 from agglom._merge import rounds
+from agglom._nearest.device_triangle import DeviceTriangle
+from agglom._nearest.triangle import TriangleClusters
 
 MATRIX_LOOPS = [
     *(("sequential", method) for method in METHODS),
@@ -151,6 +153,14 @@ def test_stalled_rounds_hand_over(route, method, kind, monkeypatch):
     x = np.arange(500.0)[:, None] if kind == "grid" else sample(kind, 500, 2)
     assert_replays(cluster_by(route, x, method, loop="rounds"), pdist(x), method)
     assert stalls == [True]
+
+
+@pytest.mark.parametrize("route", ["matrix", "device"])
+def test_rounds_hand_over_unions_that_lie_out_of_order(route, monkeypatch):
+    for clusters in (TriangleClusters, DeviceTriangle):
+        monkeypatch.setattr(clusters, "break_even", lambda self, live: live * (live < 500))
+    x = sample("noise", 900, 3)
+    np.testing.assert_allclose(cluster_by(route, x, "ward").to_scipy(), linkage(x, "ward"))
 
 
 @pytest.mark.parametrize("method", ["complete", "average", "ward"])

@@ -16,7 +16,7 @@ CENTRES, _VARIABLES = tl.constexpr(8), tl.constexpr(32)
 
 @triton.jit
 def _gaps(
-    space: tuple, a: tl.tensor, b: tl.tensor, wanted: tl.tensor, first: tl.tensor, GAP: tl.constexpr
+    space: tl.tuple, a: tl.tensor, b: tl.tensor, wanted: tl.tensor, first: tl.tensor, GAP: tl.constexpr
 ) -> tl.tensor:
     """Some variables of the gaps from the centres `a` to the centres `b`, which are given as a column."""
     anchors, offsets, _, variables, moves = space
@@ -33,7 +33,7 @@ def _gaps(
 
 @triton.jit
 def _squared_gaps(
-    space: tuple, a: tl.tensor, b: tl.tensor, wanted: tl.tensor, GAP: tl.constexpr
+    space: tl.tuple, a: tl.tensor, b: tl.tensor, wanted: tl.tensor, GAP: tl.constexpr
 ) -> tl.tensor:
     squares = tl.zeros((b.shape[0], _VARIABLES), tl.float64)
     for first in range(0, space[3], _VARIABLES):
@@ -100,9 +100,9 @@ def round_centres(
 
 @triton.jit
 def _try_slots(
-    space: tuple, table: tuple, start: tl.tensor, skipped: tl.tensor, found: tuple, COUNT: tl.constexpr,
+    space: tl.tuple, table: tl.tuple, start: tl.tensor, skipped: tl.tensor, found: tl.tuple, COUNT: tl.constexpr,
     GAP: tl.constexpr, SEPARATION: tl.constexpr,
-) -> tuple:  # fmt: skip
+) -> tl.tuple:  # fmt: skip
     """Measure these slots. `found` is the least distance, its highest rank, and how many share it."""
     names, groups, biases, own, sign = table
     best, rank, equals = found
@@ -125,7 +125,7 @@ def _try_slots(
 
 
 @triton.jit
-def _highest_key(distance: tl.tensor, margins: tuple, WIDENED: tl.constexpr) -> tl.tensor:
+def _highest_key(distance: tl.tensor, margins: tl.tuple, WIDENED: tl.constexpr) -> tl.tensor:
     """No cluster within this distance has a higher key. Empty slots do."""
     scale, drift, growth = margins
     score = tl.sum(WIDENED(tl.zeros((1,), tl.float64), distance * scale * scale, drift, growth))

@@ -16,7 +16,7 @@ BIAS, SOFTNESS, NORM = map(tl.constexpr, range(3))
 
 
 @triton.jit
-def _either(first: tl.tensor, one: tuple, other: tuple) -> tuple:
+def _either(first: tl.tensor, one: tl.tuple, other: tl.tuple) -> tl.tuple:
     return (
         tl.where(first, one[0], other[0]),
         tl.where(first, one[1], other[1]),
@@ -25,14 +25,14 @@ def _either(first: tl.tensor, one: tuple, other: tuple) -> tuple:
 
 
 @triton.jit
-def _sift(held: tuple, offered: tuple) -> tuple:
+def _sift(held: tl.tuple, offered: tl.tuple) -> tl.tuple:
     """The better of two (key, runner-up, tile) entries, then the worse."""
     wins = offered[0] < held[0]
     return _either(wins, offered, held), _either(wins, held, offered)
 
 
 @triton.jit
-def _store_entry(at: tl.tensor, stride: tl.tensor, entry: tuple, wanted: tl.tensor) -> None:
+def _store_entry(at: tl.tensor, stride: tl.tensor, entry: tl.tuple, wanted: tl.tensor) -> None:
     for field in tl.static_range(3):
         tl.store(at + field * stride, entry[field], wanted)
 

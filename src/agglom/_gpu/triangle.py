@@ -36,7 +36,7 @@ def _entries(
 
 
 @triton.jit
-def _sides(numbers: tl.tensor, count: tl.tensor, positions: tl.tensor) -> tuple:
+def _sides(numbers: tl.tensor, count: tl.tensor, positions: tl.tensor) -> tl.tuple:
     """d_ab, then the size and height of a, then those of b."""
     at = numbers + positions
     return (
@@ -49,13 +49,13 @@ def _sides(numbers: tl.tensor, count: tl.tensor, positions: tl.tensor) -> tuple:
 
 
 @triton.jit
-def _better(best: tl.tensor, rank: tl.tensor, values: tl.tensor, ranks: tl.tensor) -> tuple:
+def _better(best: tl.tensor, rank: tl.tensor, values: tl.tensor, ranks: tl.tensor) -> tl.tuple:
     wins = (values < best) | ((values == best) & (ranks > rank))
     return tl.where(wins, values, best), tl.where(wins, ranks, rank)
 
 
 @triton.jit
-def _best(values: tl.tensor, ranks: tl.tensor) -> tuple:
+def _best(values: tl.tensor, ranks: tl.tensor) -> tl.tuple:
     if values.dtype == tl.float32:
         # A warp reduces integers in one instruction, and distances order as their bits do.
         best = tl.min(values.to(tl.int32, bitcast=True), 0).to(tl.float32, bitcast=True)

@@ -46,8 +46,9 @@ def triangle_of(matrix: np.ndarray, n: int, reading: Reading) -> Triangle:
 
 
 @inlined
-def read(triangle: Triangle, low: int, high: int) -> float:
-    return working_value(triangle.values[np.uint64(triangle.offset[low] + high)], triangle.reading)
+def read(triangle: Triangle, one: int, other: int) -> float:
+    place = triangle.offset[np.uint64(min(one, other))] + max(one, other)
+    return working_value(triangle.values[np.uint64(place)], triangle.reading)
 
 
 @inlined
@@ -62,22 +63,14 @@ def _copy_columns(
     out: np.ndarray,
 ) -> None:
     """Four columns that lie left of the diagonal in all these rows."""
-    values, offset, reading = triangle
     for column in range(left + _PREFETCH_AHEAD, min(left + _PREFETCH_AHEAD + _BLOCK_COLUMNS, len(cases))):
         for row in range(top, bottom, 8):
-            prefetch(values, offset[cases[column]] + cases[first_row + row])
-    i, j, k, m = (
-        offset[cases[left]],
-        offset[cases[left + 1]],
-        offset[cases[left + 2]],
-        offset[cases[left + 3]],
-    )
+            prefetch(triangle.values, triangle.offset[cases[column]] + cases[first_row + row])
+    columns = cases[left], cases[left + 1], cases[left + 2], cases[left + 3]
     for row in range(np.uint64(top), np.uint64(bottom)):
         own, place = cases[np.uint64(first_row) + row], layout.offset[row] + left
-        out[np.uint64(place)] = working_value(values[np.uint64(i + own)], reading)
-        out[np.uint64(place + 1)] = working_value(values[np.uint64(j + own)], reading)
-        out[np.uint64(place + 2)] = working_value(values[np.uint64(k + own)], reading)
-        out[np.uint64(place + 3)] = working_value(values[np.uint64(m + own)], reading)
+        for step in range(_BLOCK_COLUMNS):
+            out[np.uint64(place + step)] = read(triangle, columns[step], own)
 
 
 @kernel
@@ -90,10 +83,7 @@ def copy_rows(
     stop: int,
     out: np.ndarray,
 ) -> None:
-    """`cases` gives the triangle's row for each of the layout's rows and columns.
-
-    It must rise, unless the layout is a lower triangle.
-    """
+    """`cases` gives the triangle's row for each of the layout's rows and columns."""
     for top in range(start, stop, _BLOCK_ROWS):
         bottom = min(top + _BLOCK_ROWS, stop)
         # Left of the diagonal a block of rows is one short run in each earlier row of the triangle.
@@ -105,8 +95,7 @@ def copy_rows(
         for column in range(left, right):
             for row in range(max(top, column + 1 - first_row), bottom):
                 if column >= layout.first[row]:
-                    one, other = cases[column], cases[np.uint64(first_row + row)]
-                    value = read(triangle, min(one, other), max(one, other))
+                    value = read(triangle, cases[column], cases[np.uint64(first_row + row)])
                     out[np.uint64(layout.offset[np.uint64(row)] + column)] = value
         for row in range(top, bottom):
             own = first_row + row

@@ -13,6 +13,7 @@ from agglom._nearest.centres import SEPARATION, SOFTNESS, SPREAD, Space, gaps, n
 from agglom._nearest.neighbours import Neighbours
 from agglom._runtime.arrays import (
     Array,
+    arange,
     beside,
     block_elements,
     constant,
@@ -79,8 +80,10 @@ class ProductSearch:
 
     def _decide(self, queries: Array, columns: Array, bounds: Array) -> tuple[np.ndarray, np.ndarray]:
         xp = self._xp
-        likeliest = self._measure(queries, xp.take(columns, xp.argmin(bounds, axis=1)))
-        row, column = xp.nonzero(bounds <= xp.maximum(likeliest, xp.min(bounds, axis=1))[:, None])
+        lowest = xp.argmin(bounds, axis=1)
+        likeliest = self._measure(queries, xp.take(columns, lowest))
+        limit = xp.maximum(likeliest, bounds[arange(0, lowest.shape[0], lowest), lowest])
+        row, column = xp.nonzero(bounds <= limit[:, None])
         self._rivals_left -= row.shape[0]
         if self._rivals_left < 0:
             raise TooManyRivals

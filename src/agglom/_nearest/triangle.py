@@ -72,8 +72,8 @@ def _load_union(rule: Any, step: Round, union: int, straddlers: np.ndarray, row:
         out[c] = rule.update(d_ac, d_bc, d_ab, a, b, Cluster(size[c], height[c]))
     for other in straddlers:
         if other < first and other != mate:
-            d_ac = read(old, min(other, at_a), max(other, at_a))
-            d_bc = read(old, min(other, at_b), max(other, at_b))
+            d_ac = read(old, other, at_a)
+            d_bc = read(old, other, at_b)
             row[other] = rule.update(d_ac, d_bc, d_ab, a, b, Cluster(step.size[other], step.height[other]))
 
 
