@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from agglom._inputs.job import Job, Stored
+from agglom._inputs.numbers import MOST_CASES
 from agglom._metrics.interval import SQEUCLIDEAN
 from agglom._metrics.metric import Metric
 from agglom._metrics.points import Points
@@ -26,7 +27,6 @@ from agglom._runtime.limits import format_bytes, free_memory
 from agglom._runtime.workers import Workers
 
 TEXTBOOK_CASES = 2000
-MOST_CASES = 2**31 - 2
 _BYTES_PER_CASE = 200
 # The chain's pool, and the rows that it holds while it rebuilds an evicted one.
 _FEWEST_POOL_ROWS, _SCRATCH_ROWS = 32, 32
@@ -277,7 +277,7 @@ def _check_shardable(job: Job, route: str) -> None:
         raise ValueError(f"executor shares out the centres route, which cannot serve this request: {refusal}")
 
 
-def _candidates(job: Job, route: str) -> list[Plan]:
+def candidates(job: Job, route: str) -> list[Plan]:
     if job.executor is not None:
         return list(_centres_plans(job, on_device=False))
     on_device = computes_in_place(job.source.values)
@@ -309,7 +309,7 @@ def choose(job: Job, route: str, memory: float) -> Plan:
         return plan
     if job.n > MOST_CASES:
         raise ValueError(f"{job.n:,} cases are more than the limit of {MOST_CASES:,}")
-    plans = sorted(_candidates(job, route), key=lambda plan: plan.cost)
+    plans = sorted(candidates(job, route), key=lambda plan: plan.cost)
     host_room = _host_room(job.n**2 * 8, memory)
     device_room = (
         min(memory, free_memory_beside(job.source.values)) if is_cuda(job.source.values) else host_room

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracles import stages, textbook
-from same import assert_all_same, assert_same, padded, ragged, usual, usual_of_distances
+from piping import assert_all_same, assert_same, padded, ragged, usual, usual_of_distances
 from scipy.spatial.distance import pdist, squareform
 
 import agglom

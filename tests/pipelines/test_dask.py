@@ -1,16 +1,19 @@
 import gc
+import itertools
 import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from same import assert_all_same, assert_same, ragged
+from piping import assert_all_same, assert_same, ragged
 from samples import sample
 
 import agglom
 from agglom import _plan
+from agglom._merge import rounds
 from agglom._routes import shards
 
 distributed = pytest.importorskip("distributed")
@@ -40,6 +43,14 @@ def client_of_threads():
 @pytest.fixture(autouse=True)
 def _every_round_is_sent(monkeypatch):
     monkeypatch.setattr(_plan, "_SHARDED_ROUND", 0)
+    monkeypatch.setattr(rounds, "_FEWEST_TO_HAND_OVER", 1000)
+    # The search that the plan picks for large data, whose shortlists travel with the rounds.
+    plans = _plan._centres_plans
+    monkeypatch.setattr(
+        _plan,
+        "_centres_plans",
+        lambda *given, **named: (replace(plan, search="sweep") for plan in plans(*given, **named)),
+    )
 
 
 @pytest.fixture
@@ -61,7 +72,16 @@ def test_a_sharded_tree_is_the_local_one(client, method, kind, tasks):
     )
     assert len(tasks) >= 4
     # Each of the two workers hears of a merge at most once.
-    assert sum(len(merges.low) for task in tasks for merges in task.rounds) < 2 * len(cases)
+    assert sum(len(merges.low) for task in tasks for merges, _ in task.rounds) < 2 * len(cases)
+
+
+def test_rounds_may_move_between_the_workers_and_the_caller(client, monkeypatch):
+    turns = itertools.cycle([True, False, False, True, False])
+    monkeypatch.setattr(shards, "repays_sharding", lambda *sizes: next(turns))
+    cases = sample("noise", 900, 24)
+    assert_same(
+        agglom.cluster(cases, route="centres", executor=client), agglom.cluster(cases, route="centres")
+    )
 
 
 def test_small_rounds_stay_with_the_caller(client, tasks, monkeypatch):

@@ -6,11 +6,11 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from agglom._cli import bench, cluster, distances, report
+from agglom._cli import bench, cluster, distances, report, warmup
 from agglom._cli.console import explaining, note
 
 # Each has `add_parser(subparsers)`, which sets the default `run` to a function of the parsed arguments.
-COMMANDS = (cluster, distances, report, bench)
+COMMANDS = (cluster, distances, report, warmup, bench)
 
 BAD_INPUT = 2
 # What a shell reports for a process that SIGINT or SIGPIPE ended.

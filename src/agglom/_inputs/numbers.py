@@ -7,6 +7,10 @@ import array_api_compat as compat
 import numpy as np
 
 from agglom._runtime.arrays import Array, as_float, computes_in_place, namespace, to_host
+from agglom._runtime.devices import ensure_room
+
+# Two names share the 62 bits of a pair's place in the tie order.
+MOST_CASES = 2**31 - 2
 
 
 def is_frame(data: Any) -> bool:
@@ -52,6 +56,7 @@ def _host_floats(data: Any, what: str) -> np.ndarray:
         array = np.asarray(data)
     except ValueError as error:
         raise ValueError(f"{what} has rows of different lengths{_first_ragged(data)}") from error
+    _check_size(array, what)
     if array.dtype.kind in "OUST":
         array = _object_floats(array.astype(object), what)
     elif array.dtype.name == "bfloat16":
@@ -64,6 +69,15 @@ def _host_floats(data: Any, what: str) -> np.ndarray:
         )
     array = array if array.flags.aligned else array.copy()
     return np.where(np.ma.getmaskarray(data), np.nan, array) if hasattr(data, "recordmask") else array
+
+
+def _check_size(array: np.ndarray, what: str) -> None:
+    """A broadcast or memory-mapped array can be far larger than the memory that its copy would need."""
+    if array.ndim == 2 and len(array) > MOST_CASES:
+        raise ValueError(f"{what} has {len(array):,} rows, more than the limit of {MOST_CASES:,}")
+    if not (array.flags.forc and array.dtype in (np.float32, np.float64)):
+        precision = 4 if array.dtype.kind == "f" and array.itemsize <= 4 else 8
+        ensure_room(array.size * precision, array, f"the {array.size:,} values of {what}")
 
 
 def _first_ragged(rows: Any) -> str:

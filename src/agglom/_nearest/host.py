@@ -1,5 +1,7 @@
 """The nearest-cluster search on the host: a k-d tree, descended in few variables and swept in many."""
 
+from typing import Any
+
 import numpy as np
 
 from agglom._merge.merges import Merges, Ties
@@ -107,6 +109,15 @@ class SweepSearch(DescentSearch):
 
     def break_even(self, live: int) -> float:
         return 1.5 + 1e6 / (live * self.space.variables)
+
+    def shortlists_of(self, names: np.ndarray) -> tuple[np.ndarray, ...]:
+        """What the last search for these clusters left, for another search over the same centres to adopt."""
+        return self._lists.candidates[names, :SHORTLIST], self._lists.length[names], self._lists.bound[names]
+
+    def adopt(self, names: np.ndarray, shortlists: tuple[Any, ...] | None) -> None:
+        """Without shortlists, forget its own."""
+        candidates, length, bound, _ = self._lists
+        candidates[names, :SHORTLIST], length[names], bound[names] = shortlists or (0, 0, 0.0)
 
     def _answer(self, names: np.ndarray, reach: np.ndarray) -> Answers:
         answers = self._recall(names, reach)

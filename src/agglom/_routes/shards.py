@@ -18,6 +18,7 @@ import numpy as np
 from agglom._inputs.job import Job
 from agglom._merge.merges import Merges
 from agglom._metrics.points import Points
+from agglom._nearest.host import SweepSearch
 from agglom._nearest.neighbours import Neighbours
 from agglom._nearest.products import TooManyRivals
 from agglom._plan import repays_sharding
@@ -29,12 +30,35 @@ from agglom._runtime.workers import Workers
 Opener = Callable[[Job, Points, str], Any]
 
 _MOST_LOSSES_IN_A_ROUND = 5
-_SAMPLED_CASES = 2000
 
 
 class _Question(NamedTuple):
     method: str  # of the search
     arguments: tuple[np.ndarray, ...]  # the first is the clusters to search for
+
+
+class _Round(NamedTuple):
+    merges: Merges
+    shortlists: Any  # of the clusters that merge, which the union inherits wherever they were made
+
+
+class _Answer(NamedTuple):
+    found: Neighbours
+    shortlists: Any
+    saw_tie: bool
+
+
+def _shortlists(search: Any, names: np.ndarray) -> Any:
+    return search.shortlists_of(names) if isinstance(search, SweepSearch) else None
+
+
+def _adopt(search: Any, names: np.ndarray, shortlists: Any) -> None:
+    if isinstance(search, SweepSearch):
+        search.adopt(names, shortlists)
+
+
+def _sides(merges: Merges) -> np.ndarray:
+    return np.concatenate([merges.low, merges.high])
 
 
 class _Replica:
@@ -64,7 +88,7 @@ class _Replica:
         with working_beside(points.values):
             self._search, self._values = opener(job, points, search_name), points.values
 
-    def answer(self, task: "_Task") -> tuple[Neighbours, bool] | None:
+    def answer(self, task: "_Task") -> _Answer | None:
         """None if the task does not bring all the rounds that are missing here."""
         with self._lock:
             if self._rounds < task.first_round:
@@ -72,7 +96,8 @@ class _Replica:
             if self._search is None:
                 self._open()
             with working_beside(self._values):
-                for merges in task.rounds[self._rounds - task.first_round :]:
+                for merges, shortlists in task.rounds[self._rounds - task.first_round :]:
+                    _adopt(self._search, _sides(merges), shortlists)
                     self._search.merge(merges)
                     self._rounds += 1
                 try:
@@ -80,13 +105,13 @@ class _Replica:
                 except TooManyRivals:
                     self._search, self._rounds, self._tries_gpu = None, 0, False
                     return None
-            return found, self._search.saw_tie
+            return _Answer(found, _shortlists(self._search, found.names), self._search.saw_tie)
 
 
 class _Task:
     """Not a tuple, which Dask would take apart in search of futures."""
 
-    def __init__(self, rounds: list[Merges], first_round: int, question: _Question) -> None:
+    def __init__(self, rounds: list[_Round], first_round: int, question: _Question) -> None:
         self.rounds, self.first_round, self.question = rounds[first_round:], first_round, question
 
 
@@ -99,21 +124,6 @@ def _on_gpu(values: np.ndarray) -> Any:
         return None
 
 
-def _shares(values: np.ndarray, count: int) -> np.ndarray:
-    """Equal slabs across the longest axis. Neighbours then tend to share a replica, which remembers both."""
-    sample = values[:: max(1, len(values) // _SAMPLED_CASES)].astype(np.float64)
-    sample = (sample - sample.mean(axis=0)) / (np.ptp(sample) or 1)
-    axis = np.random.default_rng(0).random(sample.shape[1:])
-    for _ in range(8):
-        axis = np.einsum("ij,i->j", sample, np.einsum("ij,j->i", sample, axis))
-        axis /= np.abs(axis).sum() or 1
-    share = np.empty(len(values), np.int64)
-    share[np.argsort(np.einsum("ij,j->i", values, axis.astype(values.dtype)))] = (
-        np.arange(len(values)) * count // len(values)
-    )
-    return share
-
-
 class ShardedSearch:
     """Stands in for the search that `opener` makes. One of those stays here, for rounds too small to send."""
 
@@ -121,12 +131,12 @@ class ShardedSearch:
         self._client, self._variables, self._live = job.executor, points.variables, job.n
         points = points._replace(values=np.ascontiguousarray(to_host(points.values)), describe=str)
         portable = job._replace(source=points, workers=Workers(), executor=None)
-        self._recipe = (opener, portable, search_name, job.workers._requested)
-        self._share = _shares(points.values, count := len(self._addresses()))
+        self._recipe = (opener, portable, search_name, job.workers.requested)
+        count = len(self._addresses())
         self._hosts: list[str | None] = [None] * count
         self._replicas: list[Any] = [None] * count
         self._seen = [0] * count
-        self._rounds: list[Merges] = []
+        self._rounds: list[_Round] = []
         self._own, self._own_rounds, self._saw_tie = (
             opener(job._replace(executor=None), points, search_name),
             0,
@@ -145,7 +155,8 @@ class ShardedSearch:
         return self._own.break_even(live)
 
     def merge(self, merges: Merges) -> None:
-        self._rounds.append(Merges(*map(np.copy, merges)))
+        shortlists = _shortlists(self._caught_up(), _sides(merges))
+        self._rounds.append(_Round(Merges(*map(np.copy, merges)), shortlists))
         self._live -= len(merges.low)
 
     def nearest(self, names: np.ndarray) -> Neighbours:
@@ -155,7 +166,7 @@ class ShardedSearch:
         return self._ask("nearest_outside", cases, component, reach)
 
     def _caught_up(self) -> Any:
-        for merges in self._rounds[self._own_rounds :]:
+        for merges, _ in self._rounds[self._own_rounds :]:
             self._own.merge(merges)
         self._own_rounds = len(self._rounds)
         return self._own
@@ -168,7 +179,7 @@ class ShardedSearch:
     def _ask(self, method: str, names: np.ndarray, *others: np.ndarray) -> Neighbours:
         if any(self._replicas) and not repays_sharding(len(names), self._live, self._variables):
             return getattr(self._caught_up(), method)(names, *others)
-        shares = self._share[names]
+        shares = names % len(self._replicas)
         questions = {
             shard: _Question(method, (names[shares == shard], *others))
             for shard in np.unique(shares).tolist()
@@ -176,9 +187,12 @@ class ShardedSearch:
         found = [Neighbours(names[:0], names[:0], np.empty(0))]
         for _ in range(_MOST_LOSSES_IN_A_ROUND):
             futures = {shard: self._submit(shard, question) for shard, question in questions.items()}
+            own = self._caught_up()
             for shard, future in futures.items():
                 if (answer := self._result(shard, future)) is not None:
-                    found.append(answer)
+                    _adopt(own, answer.found.names, answer.shortlists)
+                    found.append(answer.found)
+                    self._saw_tie |= answer.saw_tie
                     del questions[shard]
             if not questions:
                 return Neighbours(*map(np.concatenate, zip(*found, strict=True)))
@@ -203,14 +217,11 @@ class ShardedSearch:
         self._replicas[shard] = self._client.scatter(_Replica(*self._recipe), workers=[host], hash=False)
         self._hosts[shard] = host
 
-    def _result(self, shard: int, future: Any) -> Neighbours | None:
+    def _result(self, shard: int, future: Any) -> _Answer | None:
         try:
             answer = future.result() if future else None
         except concurrent.futures.CancelledError:
             # Dask cannot compute scattered data again, so it cancels what needed a lost replica.
             answer = self._replicas[shard] = self._hosts[shard] = None
         self._seen[shard] = len(self._rounds) if answer else 0
-        if answer is None:
-            return None
-        self._saw_tie |= answer[1]
-        return answer[0]
+        return answer

@@ -12,6 +12,7 @@ import pickle
 import re
 import sys
 import uuid
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -25,15 +26,17 @@ from numba.core.runtime import rtsys
 # In the name of any argument type whose code does not come from this package's sources.
 NEVER_CACHED = "<user code>"
 
+_CHECKSUM_BYTES = 4
 _SOURCE_ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (agglom[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
-def cache_directory() -> Path:
+def cache_directory() -> Path | None:
+    """None for a user with no home. Entries are code, so no shared or current directory takes its place."""
     if chosen := os.environ.get("AGGLOM_CACHE_DIR"):
         return Path(chosen)
     base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (never raises)
-    return Path(base, "agglom")
+    return Path(base, "agglom") if Path(base).is_absolute() else None
 
 
 @functools.cache
@@ -59,6 +62,10 @@ def source_digest(module: str) -> str:
     return hashlib.sha256(sources.encode()).hexdigest()[:20]
 
 
+def _checksum(pickled: bytes) -> bytes:
+    return zlib.crc32(pickled, 1).to_bytes(_CHECKSUM_BYTES, "little")
+
+
 class KernelCache:
     """Takes the place of a numba dispatcher's cache."""
 
@@ -70,25 +77,27 @@ class KernelCache:
         return str(cache_directory())
 
     def _entry(self, signature: Any, codegen: Any) -> Path | None:
-        arguments = str(signature)
-        if NEVER_CACHED in arguments:
+        arguments, directory = str(signature), cache_directory()
+        if directory is None or NEVER_CACHED in arguments:
             return None
         module, name = self._function.__module__, self._function.__name__
         toolchain = (sys.version, numba.__version__, llvmlite.__version__, codegen.magic_tuple())
         options = (numba.config.BOUNDSCHECK, int(numba.config.OPT))
         key = repr((module, source_digest(module), arguments, toolchain, options))
-        return cache_directory() / f"{name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}.kernel"
+        return directory / f"{name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}.kernel"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         entry = self._entry(signature, context.codegen())
         try:
-            payload = pickle.loads(entry.read_bytes()) if entry else None
-        except (OSError, EOFError, pickle.UnpicklingError):
+            stored = entry.read_bytes() if entry else b""
+        except OSError:
             return None
-        if payload is None:
+        # A crash or a full disk can leave a file of the right length and the wrong contents.
+        checksum, pickled = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+        if checksum != _checksum(pickled):
             return None
         rtsys.initialize(context)
-        return CompileResult._rebuild(context, *payload)
+        return CompileResult._rebuild(context, *pickle.loads(pickled))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         entry = self._entry(signature, compiled.codegen)
@@ -98,5 +107,6 @@ class KernelCache:
         with contextlib.suppress(OSError):
             entry.parent.mkdir(parents=True, exist_ok=True)
             draft = entry.with_suffix(f".{uuid.uuid4().hex}")
-            draft.write_bytes(serialize.dumps(compiled._reduce()))
+            pickled = serialize.dumps(compiled._reduce())
+            draft.write_bytes(_checksum(pickled) + pickled)
             draft.replace(entry)

@@ -1,10 +1,12 @@
 """The compile options of every kernel, in one place."""
 
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
 
 from agglom._runtime.cache import KernelCache
 
@@ -15,6 +17,14 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 
 # Mixing signed and unsigned integers gives a float in numba, so names that are stored narrow are widened.
 signed: Any = np.int64
+
+if hasattr(os, "register_at_fork"):
+    # A child forked while another thread compiles would wait for that thread's lock for ever.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 
 def kernel(function: Function) -> Function:

@@ -9,8 +9,8 @@ import operator
 import os
 import sys
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import pairwise
 
 import numpy as np
@@ -34,6 +34,25 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
+def _suggested_threads() -> int:
+    """A limit for a process that shares the cores with its fellows, or else 0."""
+    # joblib and Dask set this variable in their workers.
+    if (hint := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
+        return int(hint)
+    # The workers of a multiprocessing pool and of a PyTorch data loader are daemons.
+    return int("multiprocessing" in sys.modules and sys.modules["multiprocessing"].current_process().daemon)
+
+
+def _helpers(work: Callable[[int], None], count: int) -> Iterator[Future[None]]:
+    try:
+        for thread in range(1, count + 1):
+            yield _pool().submit(work, thread)
+    except RuntimeError as error:
+        # Pools close when the main thread ends, though other threads may still be clustering.
+        if "shutdown" not in str(error):
+            raise
+
+
 class _ProgressLine:
     """Rewrites one line on standard error, a few times a second."""
 
@@ -55,14 +74,12 @@ class Workers:
             raise ValueError(f"threads must be a whole number of at least 1, not {threads!r}")
         if not (isinstance(progress, bool) or callable(progress)):
             raise TypeError(f"progress must be True, False or a function, not {progress!r}")
-        self._requested = threads
+        self.requested = threads
         self._progress = progress if callable(progress) else _ProgressLine() if progress else None
 
     @functools.cached_property
     def threads(self) -> int:
-        # joblib and Dask set this variable in their workers to prevent oversubscription.
-        hint = os.environ.get("OMP_NUM_THREADS", "")
-        requested = self._requested or (int(hint) if hint.isdigit() else 0)
+        requested = self.requested or _suggested_threads()
         return min(requested, usable_cores()) if requested else usable_cores()
 
     def report(self, stage: str, done: int, total: int) -> None:
@@ -106,11 +123,13 @@ class Workers:
             finally:
                 pending.clear()
 
-        helpers = range(1, min(self.threads, len(spans))) if len(spans) > 1 else ()
-        futures = [_pool().submit(work, thread) for thread in helpers]
+        futures: list[Future[None]] = []
         try:
+            if len(spans) > 1:
+                futures.extend(_helpers(work, min(self.threads, len(spans)) - 1))
             work(0)
         finally:
+            pending.clear()
             # A helper that has not started is queued behind another caller's work.
             if started := [future for future in futures if not future.cancel()]:
                 wait(started)

@@ -1,6 +1,10 @@
-"""Compares trees field by field, and builds them without the direct kernels."""
+"""What the tests of pipelines share: comparing trees, ragged batches, and new interpreters."""
 
 import dataclasses
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 
@@ -43,3 +47,25 @@ def padded(sets, filler=np.nan):
     for layer, cases in zip(batch, sets, strict=True):
         layer[: len(cases), : cases.shape[1]] = cases
     return batch, [len(cases) for cases in sets]
+
+
+def started(*arguments, cwd=None, **environment):
+    """A new interpreter on this checkout. A variable that is given as None is unset."""
+    environment = os.environ | {"PYTHONPATH": str(Path(agglom.__file__).parents[1])} | environment
+    environment = {name: str(value) for name, value in environment.items() if value is not None}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen([sys.executable, *arguments], cwd=cwd, env=environment, text=True, **pipes)
+
+
+def finished(process, status=0):
+    with process:
+        try:
+            stdout, stderr = process.communicate(timeout=900)
+        finally:
+            process.kill()
+    assert process.returncode == status, stdout + stderr
+    return subprocess.CompletedProcess(process.args, status, stdout, stderr)
+
+
+def python(*arguments, **options):
+    return finished(started(*arguments, **options))

@@ -1,0 +1,64 @@
+"""Fills the kernel cache, by running every loop that a method and a metric can reach on a few cases."""
+
+import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
+
+from agglom._api.clustering import cluster, cluster_distances
+from agglom._api.distances import distances
+from agglom._api.many import cluster_many
+from agglom._api.request import Request, request_for_cases, request_for_distances
+from agglom._api.scipy_order import tree_of_distances
+from agglom._inputs.options import Common
+from agglom._metrics.metric import Metric
+from agglom._plan import TEXTBOOK_CASES, Plan, candidates
+from agglom._rules.rule import Rule
+from agglom._rules.unsquared import SCIPY_RULES
+
+_STALLING_CASES = 400
+
+
+def _samples() -> tuple[np.ndarray, np.ndarray]:
+    """Plain cases, and cases with growing gaps, on which rounds stall and hand over to another loop."""
+    plain = np.random.default_rng(0).random((TEXTBOOK_CASES + 1, 3))
+    return plain, plain[0] * 1.05 ** np.arange(_STALLING_CASES)[:, None] + plain[:_STALLING_CASES] / 1000
+
+
+def _plans(request: Request) -> Iterator[tuple[Request, Plan]]:
+    """As if the job were large."""
+    request = request._replace(job=request.job._replace(textbook=False))
+    for plan in candidates(request.job, "auto"):
+        yield request, dataclasses.replace(plan, pool=8 * request.job.n**2)
+
+
+def warm_small(rule: Rule, metric: Metric) -> None:
+    """What calls and batches of up to 2,000 cases need, and their cuts."""
+    cases = _samples()[0][:10]
+    condensed = distances(cases, metric=metric, condensed=True)
+    for weights in (np.arange(1, 11), None):
+        cluster(cases, rule, metric, weights=weights, route="matrix")
+    cluster_distances(condensed, rule, route="matrix")
+    cluster_distances(condensed.astype(np.float32), rule, route="matrix")
+    cluster_distances(condensed, rule)
+    cluster_many([condensed], rule, "precomputed")
+    cluster_many([cases], rule, metric).cut(k=2)
+    tree = cluster(cases, rule, metric)
+    tree.cut(height=1.0), tree.table(), tree.leaves()
+    if rule in SCIPY_RULES:
+        tree_of_distances(condensed, rule.name)
+
+
+def warm_large(rule: Rule, metric: Metric, dtype: str) -> None:
+    """What the loops for more cases need, under each plan that the host may choose."""
+    plain, stalling = (cases.astype(dtype) for cases in _samples())
+    distances(np.tile(plain, 20), metric=metric)
+    for cases, weights in ((plain, None), (stalling, None), (stalling, np.full(len(stalling), 2))):
+        common: Common = {"dtype": dtype, "weights": weights}
+        requests = (
+            request_for_cases(cases, rule, metric, None, "raise", common),
+            request_for_distances(distances(cases, condensed=True), rule, False, common),
+        )
+        for given in requests:
+            for request, plan in _plans(given):
+                request.tree(plan)
