@@ -17,6 +17,7 @@ import pytest
 from numba.core.compiler_lock import global_compiler_lock
 from piping import assert_all_same, assert_same, python, ragged
 from samples import cluster_by, sample
+from scipy.spatial.distance import pdist
 
 import agglom
 from agglom._runtime import limits, workers
@@ -204,6 +205,14 @@ def test_ctrl_c_lands_and_the_next_call_works(loop):
         signal.signal(signal.SIGINT, handler)
     assert len(reports) == 2
     assert_same(LOOPS[loop](), before)
+
+
+def test_a_large_array_is_prepared_in_blocks_that_keep_the_row_numbers():
+    cases = sample("noise", 300, 1000)
+    np.testing.assert_allclose(agglom.distances(cases, metric="cosine", condensed=True), pdist(cases, "cosine"))
+    cases[290] = 0
+    with pytest.raises(ValueError, match="row 290 is all zeros"):
+        agglom.cluster(cases, "ward", "cosine")
 
 
 def test_memory_is_flat_over_many_calls():

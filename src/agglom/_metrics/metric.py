@@ -79,8 +79,8 @@ class Metric:
     term: Callable[..., Any] = _as_is
     finish: Callable[..., Any] = _as_is
     fold: Callable[[Any, Any], Any] = _add
-    prepare: Callable[[Array], Array] | None = None  # rewrites all the cases at once, in float64
-    whiten: Callable[[Array, Array], Array] | None = None  # the same, given a column of the cases' weights
+    prepare: Callable[[Array], Array] | None = None  # rewrites each case on its own, in float64
+    whiten: Callable[[Array, Array], Array] | None = None  # rewrites all at once, given a column of weights
     summary: Callable[[Array], Array] | None = None  # one number for each prepared case
     power: float = 0  # the highest power of a value that is summed; 0 if the data must not be rescaled
     degree: float = 1  # doubling the data multiplies the distance by 2 ** degree

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agglom._metrics.metric import Metric, UnusableCase
-from agglom._runtime.arrays import Array, as_float, beside, itemsize, namespace
+from agglom._runtime.arrays import Array, as_float, beside, block_elements, itemsize, namespace, row_blocks
 from agglom._runtime.extremes import extremes
 
 # Between these magnitudes the squares of values, and of their differences, are normal float32 numbers.
@@ -81,6 +81,26 @@ def _pairwise_form(metric: Metric) -> Metric:
     return metric.pairwise
 
 
+def _prepared(values: Array, metric: Metric, describe: Callable[[int], str]) -> Array:
+    """A large host array goes in blocks, which stay in cache and leave room for Ctrl-C."""
+
+    def block(rows: slice) -> Array:
+        assert metric.prepare
+        try:
+            return metric.prepare(as_float(values[rows, :], 8))
+        except UnusableCase as error:
+            case = describe(rows.start + error.position)
+            raise ValueError(f"{case} {error.reason} (metric {metric.name})") from None
+
+    n, width = values.shape
+    if not isinstance(values, np.ndarray) or values.size <= block_elements(values):
+        return block(slice(0, n))
+    prepared = np.empty((n, width))
+    for rows in row_blocks(n, width, block_elements(values)):
+        prepared[rows] = block(rows)
+    return prepared
+
+
 def prepare_points(
     values: Array,
     metric: Metric,
@@ -96,10 +116,7 @@ def prepare_points(
         counts = np.ones(values.shape[0]) if weights is None else weights
         values = metric.whiten(as_float(values, 8), beside(counts[:, None], values))
     if metric.prepare:
-        try:
-            values = metric.prepare(as_float(values, 8))
-        except UnusableCase as error:
-            raise ValueError(f"{describe(error.position)} {error.reason} (metric {metric.name})") from None
+        values = _prepared(values, metric, describe)
     # Cases on the unit sphere need only absolute accuracy, so they may be rounded.
     on_sphere = bool(metric.squared_euclidean and not metric.power)
     smallest, largest = (1.0, 1.0) if on_sphere else extremes(values)[1:3]
