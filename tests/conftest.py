@@ -28,11 +28,12 @@ def _converter(name, monkeypatch):
     if not library.cuda.is_available():
         pytest.skip("there is no GPU")
     monkeypatch.setenv("AGGLOM_FUSED", "0" if name.endswith("unfused") else "1")
-    return library.asarray if name == "cupy" else lambda values: library.tensor(values, device="cuda")
+    return library.asarray if "cupy" in name else lambda values: library.tensor(values, device="cuda")
 
 
 GPU_BACKENDS = [
-    pytest.param(name, marks=pytest.mark.gpu) for name in ("cupy", "torch-cuda", "torch-cuda-unfused")
+    pytest.param(name, marks=pytest.mark.gpu)
+    for name in ("cupy", "cupy-unfused", "torch-cuda", "torch-cuda-unfused")
 ]
 
 

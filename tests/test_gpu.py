@@ -105,6 +105,19 @@ def test_too_large_a_matrix_is_refused_before_it_is_allocated(gpu):
         agglom.cluster(gpu(sample("noise", 600_000, 2)), "complete", route="device")
 
 
+def test_cupy_arrays_reach_the_fused_kernels_on_the_callers_stream(monkeypatch):
+    cupy, streams = pytest.importorskip("cupy"), []
+    monkeypatch.setenv("AGGLOM_FUSED", "1")
+    x, reserved = sample("blobs", 20_000, 32), torch.cuda.memory_reserved()
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        found = agglom.cluster(
+            cupy.asarray(x), progress=lambda *_: streams.append(torch.cuda.current_stream().cuda_stream)
+        )
+    assert set(streams) == {stream.ptr}
+    assert torch.cuda.memory_reserved() <= reserved
+    assert_same_tree(found, agglom.cluster(x))
+
+
 def test_host_data_is_moved_on_request():
     x = sample("blobs", 20_000, 32)
     assert agglom.plan(x, "complete", device="cuda").on_device

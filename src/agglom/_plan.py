@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from agglom._gpu.available import can_fuse
 from agglom._inputs.job import Job, Stored
 from agglom._inputs.numbers import MOST_CASES
 from agglom._metrics.interval import SQEUCLIDEAN
@@ -20,7 +21,7 @@ from agglom._metrics.sparse import SparsePoints
 from agglom._metrics.tiles import Tiles, measuring_cost, pair_cost
 from agglom._nearest.triangle import buffer_length
 from agglom._rules.rule import Centres
-from agglom._runtime.arrays import computes_in_place, is_cuda
+from agglom._runtime.arrays import beside, computes_in_place, is_cuda, namespace, to_host
 from agglom._runtime.devices import UNCHECKED_BYTES, free_memory_beside
 from agglom._runtime.layouts import pair_count
 from agglom._runtime.limits import format_bytes, free_memory
@@ -30,8 +31,8 @@ TEXTBOOK_CASES = 2000
 _BYTES_PER_CASE = 200
 # The chain's pool, and the rows that it holds while it rebuilds an evicted one.
 _FEWEST_POOL_ROWS, _SCRATCH_ROWS = 32, 32
-# Nanoseconds that a device spends on launches for any job, and its speed over one core.
-_DEVICE_OVERHEAD, _DEVICE_SPEED = 1.2e7, 500
+# Nanoseconds of launches in any job on a device, with fused kernels and without; its speed over one core.
+_FUSED_OVERHEAD, _ARRAY_OVERHEAD, _DEVICE_SPEED = 1.2e7, 4e8, 500
 _PROBED_CASES = 256
 # Up to this many cases, SciPy's order of merges costs about what the fastest loop does.
 SCIPY_ORDER_CASES = 40
@@ -175,7 +176,8 @@ def _centres_refusal(job: Job) -> str | None:
 
 def _share_nearby(points: Points) -> float:
     """The share of a sample that lies about as near to a case as its neighbours do: low if well clustered."""
-    sample = points.values[np.random.default_rng(0).integers(points.count, size=_PROBED_CASES)]
+    cases = beside(np.random.default_rng(0).integers(points.count, size=_PROBED_CASES), points.values)
+    sample = to_host(namespace(points.values).take(points.values, cases, axis=0))
     square = Tiles(points._replace(values=sample, metric=SQEUCLIDEAN)).square(np.float64, Workers(1))
     third_nearest = np.partition(square, 3, axis=1)[:, 3]
     return float(np.mean(square <= 3 * np.median(third_nearest)))
@@ -195,7 +197,7 @@ def _centres_plans(job: Job, on_device: bool) -> Iterator[Plan]:
     # The k-d tree leaves a number of centres to visit that grows fast with the variables, as on noise.
     # Spanning trees search less, but gain nothing from clusters, since they must search across them.
     visited = min(0.75 * n, 200 * 1.46 ** min(d, 100)) if metric.grows_with_gaps else 0.75 * n
-    if visited > n / 8 and not spans and isinstance(points.values, np.ndarray):
+    if visited > n / 8 and not spans and not (on_device and job.rule.reducible and can_fuse(points.values)):
         visited = min(visited, 3 * n * _share_nearby(points))
     searches, scanning = (0.38 if spans else 1) * n, pair_cost(points._replace(precision=8)) * 2.5 - 2.2
     tiling = pair_cost(points._replace(precision=4)) * 1.5 - 0.7 if metric.is_euclidean else scanning
@@ -211,13 +213,14 @@ def _centres_plans(job: Job, on_device: bool) -> Iterator[Plan]:
         return
     yield from on_host
     if on_device:
-        pair = (d + 200) / 3.5e5 if metric.is_euclidean else 0.03 + tiling / _DEVICE_SPEED
+        fused = metric.is_euclidean and can_fuse(points.values)
+        pair = (d + 200) / 3.5e5 if fused else 0.06 + tiling / _DEVICE_SPEED
         yield replace(
             host,
             search="products" if metric.is_euclidean else "rows",
-            memory=host.memory + 16 * n * d + min(n * n // 2, 1 << 31),
+            memory=host.memory + 16 * n * d + min(10 * n * n, 1 << 31),
             on_device=True,
-            cost=_DEVICE_OVERHEAD + searches * (500 + 3.5 * n * pair),
+            cost=(_FUSED_OVERHEAD if fused else _ARRAY_OVERHEAD) + searches * (500 + 3.5 * n * pair),
             host_search=quickest.search,
         )
 
@@ -252,7 +255,8 @@ def _device_plans(job: Job) -> Iterator[Plan]:
     measuring = _measuring(job)
     # A fused round writes its smaller triangle beside the old one; blocks and minima take the rest.
     memory = _base_bytes(job) + int(pairs * job.precision * (1.4 if spans else 2.2))
-    cost = _DEVICE_OVERHEAD + 1000 * job.n + pairs * (measuring / 2 + 12) / _DEVICE_SPEED
+    overhead, merging = (_FUSED_OVERHEAD, 12) if can_fuse(job.source.values) else (_ARRAY_OVERHEAD, 700)
+    cost = overhead + 1000 * job.n + pairs * (measuring / 2 + merging) / _DEVICE_SPEED
     yield Plan(
         "device",
         "spanning" if spans else "rounds",

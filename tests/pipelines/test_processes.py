@@ -209,7 +209,9 @@ def test_ctrl_c_lands_and_the_next_call_works(loop):
 
 def test_a_large_array_is_prepared_in_blocks_that_keep_the_row_numbers():
     cases = sample("noise", 300, 1000)
-    np.testing.assert_allclose(agglom.distances(cases, metric="cosine", condensed=True), pdist(cases, "cosine"))
+    np.testing.assert_allclose(
+        agglom.distances(cases, metric="cosine", condensed=True), pdist(cases, "cosine")
+    )
     cases[290] = 0
     with pytest.raises(ValueError, match="row 290 is all zeros"):
         agglom.cluster(cases, "ward", "cosine")

@@ -1,10 +1,13 @@
 """Turns a call's arguments into a job, and the job's merges into a tree."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from agglom._gpu.available import as_fusable
 from agglom._inputs.cases import Cases, check_cases, warn_if_distances
 from agglom._inputs.constraints import check_constraints
 from agglom._inputs.duplicates import first_equal_case
@@ -33,7 +36,7 @@ from agglom._routes.run import run
 from agglom._rules.probes import ignores_units
 from agglom._rules.registry import find_rule
 from agglom._rules.rule import Cluster, Rule
-from agglom._runtime.arrays import beside, itemsize, namespace, to_host
+from agglom._runtime.arrays import beside, is_cuda, itemsize, namespace, to_host
 from agglom._runtime.devices import moved_to
 from agglom._tree.tree import Tree
 
@@ -48,12 +51,23 @@ class Request(NamedTuple):
     description: dict[str, Any]  # the tree's fields that say how it was made
     unpooled_job: Job
 
+    @contextlib.contextmanager
+    def _fusable_job(self) -> Iterator[Job]:
+        source = self.job.source
+        if self.job.textbook or not is_cuda(source.values):
+            yield self.job
+            return
+        with as_fusable(source.values) as values:
+            yield self.job._replace(source=source._replace(values=values))
+
     def plan(self) -> Plan:
-        return choose(self.job, self.options.route, self.options.memory)
+        with self._fusable_job() as job:
+            return choose(job, self.options.route, self.options.memory)
 
     def tree(self, plan: Plan | None = None) -> Tree:
-        plan = plan or self.plan()
-        merges, tied, *_ = run(self.job, plan)
+        with self._fusable_job() as job:
+            plan = plan or choose(job, self.options.route, self.options.memory)
+            merges, tied, *_ = run(job, plan)
         if self.first_equal is not None:
             merges, tied = _with_equal_cases(merges, self.first_equal, self.job), None
         return self.assemble(merges, plan.route, tied)

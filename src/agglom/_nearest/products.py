@@ -57,7 +57,7 @@ class ProductSearch:
         softness = xp.take(space.traits[:, SOFTNESS], columns)
         centres, bias = self._centres_and_bias(columns)
         nearest, distance = np.empty(len(names), np.int64), np.empty(len(names))
-        for part in row_blocks(len(names), len(live), block_elements(centres, len(live) ** 2)):
+        for part in row_blocks(len(names), len(live), block_elements(centres, 6 * len(self._alive) ** 2)):
             rows = queries[part]
             bounds = (-2 * xp.take(centres, rows, axis=0)) @ centres.T
             bounds += bias

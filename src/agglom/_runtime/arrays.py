@@ -113,7 +113,7 @@ def block_elements(like: Array, whole: int = 1 << 62) -> int:
 
     Temporaries stay a small share of the `whole` that is being worked through, which bounds the peak memory.
     """
-    return min(1 << 25 if is_cuda(like) else 1 << 18, max(whole // 128, 1 << 16))
+    return min(1 << 25 if is_cuda(like) else 1 << 18, max(whole // 24, 1 << 16))
 
 
 def evaluate(program: Program, *inputs: Any) -> Any:
