@@ -20,7 +20,7 @@ from agglom._metrics.points import Points
 from agglom._metrics.sparse import SparsePoints
 from agglom._metrics.tiles import Tiles, measuring_cost, pair_cost
 from agglom._nearest.triangle import buffer_length
-from agglom._rules.rule import Centres
+from agglom._rules.rule import Centres, Rule
 from agglom._runtime.arrays import beside, computes_in_place, is_cuda, namespace, to_host
 from agglom._runtime.devices import UNCHECKED_BYTES, free_memory_beside
 from agglom._runtime.layouts import pair_count
@@ -35,7 +35,7 @@ _FEWEST_POOL_ROWS, _SCRATCH_ROWS = 32, 32
 _FUSED_OVERHEAD, _ARRAY_OVERHEAD, _DEVICE_SPEED = 1.2e7, 4e8, 500
 _PROBED_CASES = 256
 # Up to this many cases, SciPy's order of merges costs about what the fastest loop does.
-SCIPY_ORDER_CASES = 40
+_SCIPY_ORDER_CASES, _DIRECT_SCIPY_ORDER_CASES = 40, 100
 _BYTES_PER_NEIGHBOUR, _BYTES_PER_GRAPH_ENTRY = 64, 130
 # In nanoseconds. A longer call repays Python and threads. A chunk of a batch keeps its cases in cache, and
 # an item of one must leave room for Ctrl-C. A part of a batch, or a round, must repay a task's round trip.
@@ -327,7 +327,12 @@ def choose(job: Job, route: str, memory: float) -> Plan:
 
 def starts_in_scipy_order(job: Job) -> bool:
     """Whether a drop-in should not try the fastest loop first. Prim's is no slower than the textbook's."""
-    return job.n <= SCIPY_ORDER_CASES or (job.textbook and job.rule.without_matrix == "spanning")
+    return job.n <= _SCIPY_ORDER_CASES or (job.textbook and job.rule.without_matrix == "spanning")
+
+
+def tries_direct_textbook(n: int, rule: Rule) -> bool:
+    """Whether a drop-in's small call gains by trying the textbook loop before SciPy's order."""
+    return n > _DIRECT_SCIPY_ORDER_CASES and rule.without_matrix != "spanning"
 
 
 def plan_in_scipy_order(job: Job, *, stores_distances: bool) -> Plan | None:

@@ -5,7 +5,6 @@ import sys
 import matplotlib as mpl
 import numpy as np
 import pytest
-import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy as theirs
 from scipy.spatial.distance import pdist, squareform
@@ -40,7 +39,7 @@ def dedupe(module):
 
 
 def sentence_transformers(module):
-    tokens = torch.tensor(EMBEDDINGS)
+    tokens = pytest.importorskip("torch").tensor(EMBEDDINGS)
     distances = np.clip(1 - (tokens @ tokens.T).numpy(), 0, 2)
     matrix = module.linkage(squareform(distances, checks=False), method="ward")
     return [module.fcluster(matrix, t=13, criterion="maxclust"), module.maxdists(matrix)]

@@ -6,7 +6,6 @@ import array_api_strict
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.cluster.hierarchy import linkage as scipy_linkage
@@ -200,8 +199,8 @@ def test_pipelines_and_grid_search():
     [
         pd.DataFrame,
         array_api_strict.asarray,
-        lambda data: torch.tensor(data, requires_grad=True),
-        lambda data: torch.tensor(data).bfloat16(),
+        lambda data: pytest.importorskip("torch").tensor(data, requires_grad=True),
+        lambda data: pytest.importorskip("torch").tensor(data).bfloat16(),
     ],
 )
 def test_any_array(convert):

@@ -8,7 +8,6 @@ import array_api_strict
 import fastcluster
 import numpy as np
 import pytest
-import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy as theirs
 from scipy.spatial.distance import pdist
@@ -147,8 +146,8 @@ def test_without_room_for_a_square_the_chain_keeps_scipys_order(monkeypatch):
         lambda data: data.astype(int).tolist(),
         np.asfortranarray,
         array_api_strict.asarray,
-        lambda data: torch.tensor(data, requires_grad=True),
-        lambda data: torch.tensor(data).bfloat16(),
+        lambda data: pytest.importorskip("torch").tensor(data, requires_grad=True),
+        lambda data: pytest.importorskip("torch").tensor(data).bfloat16(),
     ],
 )
 def test_any_array_gives_a_writable_float64_matrix(convert):

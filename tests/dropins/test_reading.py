@@ -6,7 +6,6 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy as theirs
@@ -59,7 +58,9 @@ def test_fcluster_gives_scipys_label_numbers():
 def test_figures_are_scipys(name):
     for matrix in matrices():
         assert_identical(getattr(hierarchy, name)(matrix), getattr(theirs, name)(matrix))
-    assert_identical(getattr(hierarchy, name)(torch.tensor(matrix)), getattr(theirs, name)(matrix))
+    assert_identical(
+        getattr(hierarchy, name)(pytest.importorskip("torch").tensor(matrix)), getattr(theirs, name)(matrix)
+    )
 
 
 def test_cophenetic_correlation():

@@ -12,7 +12,7 @@ from collections import Counter
 import numpy as np
 
 import agglom
-from agglom import _plan
+from agglom import _plan, hierarchy
 from agglom._api.request import request_for_cases, request_for_distances
 
 DTYPES = ["f8", "f8", "f8", "f4", "f2", ">f8", ">f4", "g", "i1", "u8", ">i4", "?", "c16", "O", "U3", "m8[s]"]
@@ -97,7 +97,7 @@ def by_any_plan(random, request):
 
 
 def trees(random, methods, metrics, dtypes):
-    method, metric, entry = pick(random, methods), pick(random, metrics), random.integers(8)
+    method, metric, entry = pick(random, methods), pick(random, metrics), random.integers(10)
     given = (distances if entry % 2 else cases)(random)
     common, missing = options(random, given), pick(random, ["raise", "raise", "drop"])
     match entry:
@@ -111,6 +111,8 @@ def trees(random, methods, metrics, dtypes):
             batch = agglom.cluster_many(items, method, "precomputed" if entry % 2 else metric, errors="keep")
             batch.cut(height=1.0)
             return [tree for tree in batch if not isinstance(tree, Exception)]
+        case 8 | 9 if method != "liar":
+            return [agglom.Tree.from_scipy(hierarchy.linkage(given, method, metric))]
         case 4:
             shape = (count(random) % 7, count(random) % 50, count(random) % 4)
             lengths = random.integers(0, shape[1] + 1, shape[0])
@@ -138,7 +140,7 @@ def check(tree):
 def fuzz(calls, methods="ward,liar", metrics="euclidean", dtypes="float64"):
     outcomes, settings = Counter(), [names.split(",") for names in (methods, metrics, dtypes)]
     warnings.simplefilter("error")
-    warnings.filterwarnings("ignore", "data is square and symmetric")
+    warnings.filterwarnings("ignore", ".*(square and symmetric|uncondensed)")
     for seed in range(int(calls)):
         try:
             for tree in trees(np.random.default_rng(seed), *settings):

@@ -6,10 +6,11 @@ import pandas as pd
 import pytest
 from oracles import stages, textbook
 from piping import assert_all_same, assert_same, padded, ragged, usual, usual_of_distances
+from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import pdist, squareform
 
 import agglom
-from agglom import _plan
+from agglom import _plan, hierarchy
 from agglom._api import many
 from agglom._routes import batch as chunks
 
@@ -239,3 +240,15 @@ def test_small_calls_skip_the_plan_and_give_the_same_trees(options, monkeypatch)
         agglom.cluster(x, "ward", metric, **options) for x in inputs for metric in ("euclidean", "cosine")
     ]
     assert_all_same([*trees, *(agglom.cluster_distances(d, "ward", **options) for d in matrices)], expected)
+
+
+@pytest.mark.parametrize("method", ["single", "ward", "centroid"])
+def test_small_calls_of_the_drop_in_skip_the_plan_and_give_scipy_s_matrix(method, monkeypatch):
+    monkeypatch.delattr("agglom._api.scipy_order._built")
+    sets = ragged(140, longest=140, width=2)
+    np.testing.assert_allclose(hierarchy.linkage(sets[138], method), linkage(sets[138], method), rtol=1e-13)
+    for cases in [*sets[2:90], sets[139]]:
+        for given in (cases, pdist(cases).astype(np.float32)):
+            np.testing.assert_array_equal(
+                hierarchy.linkage(given, method), linkage(given, method), strict=True
+            )

@@ -14,6 +14,7 @@ from agglom._metrics.metric import Metric
 from agglom._metrics.points import unscaled_limit
 from agglom._plan import most_direct_cases
 from agglom._routes import direct
+from agglom._routes import direct_scipy_order as in_order
 from agglom._routes.batch import Recipe
 from agglom._rules.rule import Rule
 from agglom._runtime.arrays import read_only
@@ -21,8 +22,12 @@ from agglom._tree.tree import Tree, tree_from_fields
 
 _KEPT_RECIPES = 256
 _FLOAT = np.dtype(np.float64)
+_VECTOR = np.empty(2)
 
-SmallCall = Callable[[Any], Tree | None]
+# Takes what the user gave, and answers None if that has to go the usual way.
+SmallCall = Callable[[Any], Any]
+# Takes C-contiguous float64 values, the number of cases, and their width or 0 for distances.
+Grower = Callable[[np.ndarray, int, int], Any]
 
 
 def recipe_for_cases(rule: Rule, measure: Metric, ties: str, missing: str = "raise") -> Recipe:
@@ -48,22 +53,44 @@ def _bound(kernel: Any, leading: tuple[Any, ...], *examples: Any) -> Callable[..
     return functools.partial(kernel.compile(tuple(map(numba.typeof, (*leading, *examples)))), *leading)
 
 
-def _grower(recipe: Recipe) -> Callable[[np.ndarray, int, int], Tree | None]:
-    """Two kernels, so that no pair of a rule and a metric needs a compilation of its own."""
-    (rule, metric, settings, description), example = recipe, np.empty(2)
-    merge = _bound(direct.merge, (rule.formulas, settings), example, direct.empty_stages(2))
-    if metric:
-        fill = _bound(direct.measure, (metric.textbook_formulas, settings), read_only(np.eye(2)), example)
-    else:
-        fill = _bound(direct.read, (settings,), read_only(example), example, 2)
+def _filler(recipe: Recipe) -> Callable[..., bool]:
+    """Measuring and merging are two kernels, so that a new pair of a rule and a metric needs no third."""
+    if recipe.metric:
+        leading = (recipe.metric.textbook_formulas, recipe.settings)
+        return _bound(direct.measure, leading, read_only(np.eye(2)), _VECTOR)
+    return _bound(direct.read, (recipe.settings,), read_only(_VECTOR), _VECTOR, 2)
+
+
+def _tree_grower(recipe: Recipe) -> Grower:
+    fill, description = _filler(recipe), recipe.description
+    merge = _bound(direct.merge, (recipe.rule.formulas, recipe.settings), _VECTOR, direct.empty_stages(2))
 
     def grow(values: np.ndarray, n: int, width: int) -> Tree | None:
-        values, scratch = np.ascontiguousarray(values, _FLOAT), np.empty(direct.scratch_length(n, width))
-        if (fill(values, scratch) if width else fill(values, scratch, n)) and merge(
-            scratch, out := direct.empty_stages(n - 1)
-        ):
-            return tree_from_fields(description, *out)
-        return None
+        scratch, out = np.empty(direct.scratch_length(n, width)), direct.empty_stages(n - 1)
+        ready = fill(values, scratch) if width else fill(values, scratch, n)
+        return tree_from_fields(description, *out) if ready and merge(scratch, out) else None
+
+    return grow
+
+
+def _matrix_grower(recipe: Recipe) -> Grower:
+    rule, fill = recipe.rule, _filler(recipe)
+    loop = (
+        in_order.by_prim
+        if rule.without_matrix == "spanning"
+        else in_order.by_chain
+        if rule.reducible
+        else in_order.by_heap
+    )
+    merge = _bound(loop, (rule.formulas,), _VECTOR, np.eye(4))
+
+    def grow(values: np.ndarray, n: int, width: int) -> np.ndarray | None:
+        scratch, out = (
+            np.empty(direct.scratch_length(n, width + in_order.spare_width(n))),
+            np.empty((n - 1, 4)),
+        )
+        ready = n > 2 and (fill(values, scratch) if width else fill(values, scratch, n))
+        return out if ready and merge(scratch, out) else None
 
     return grow
 
@@ -75,46 +102,63 @@ def _is_plain(array: Any) -> bool:
     return (dtype is _FLOAT or (dtype.kind in "biuf" and dtype.itemsize <= 8)) and array.flags.aligned
 
 
-@functools.lru_cache(_KEPT_RECIPES)
-def small_call_on_cases(rule: Rule, metric: str | Metric, ties: str) -> SmallCall:
-    """A function of a NumPy array that gives its tree, or None if it has to go the usual way."""
-    recipe = recipe_for_cases(rule, find_metric(metric), ties)
+def _call_on_cases(recipe: Recipe, make_grower: Callable[[Recipe], Grower]) -> SmallCall:
     if not recipe.is_direct:
         return lambda data: None
     # Input that is too large must not wait for a kernel that it will not use.
-    grower, prepares = functools.cache(lambda: _grower(recipe)), recipe.prepares
+    grower, prepares = functools.cache(lambda: make_grower(recipe)), recipe.prepares
     most_cases = functools.lru_cache(_KEPT_RECIPES)(functools.partial(most_direct_cases, recipe.metric))
 
-    def call(data: np.ndarray) -> Tree | None:
+    def call(data: Any) -> Any:
         if not _is_plain(data) or data.ndim != 2:
             return None
         n, width = data.shape
         # A square that starts with a zero may be a matrix of distances, which calls for a warning.
         if not (width and 0 < n <= most_cases(width)) or (n == width and not data[0, 0]):
             return None
+        cases = np.ascontiguousarray(data, _FLOAT)
         if not prepares:
-            return grower()(data, n, width)
-        cases = recipe.prepared(np.ascontiguousarray(data, _FLOAT))
-        return None if cases is None else grower()(cases, *cases.shape)
+            return grower()(cases, n, width)
+        prepared = recipe.prepared(cases)
+        return None if prepared is None else grower()(np.ascontiguousarray(prepared), *prepared.shape)
+
+    return call
+
+
+def _call_on_distances(recipe: Recipe, make_grower: Callable[[Recipe], Grower]) -> SmallCall:
+    grower, most_cases = functools.cache(lambda: make_grower(recipe)), most_direct_cases(None, 0)
+
+    def call(distances: Any) -> Any:
+        if not _is_plain(distances):
+            return None
+        if distances.ndim == 1:
+            n = cases_within(len(distances))
+            fits = n * (n - 1) == 2 * len(distances)
+        else:
+            fits = distances.ndim == 2 and (n := len(distances)) == distances.shape[1]
+        if not (fits and 0 < n <= most_cases):
+            return None
+        return grower()(np.ascontiguousarray(distances.ravel("K"), _FLOAT), n, 0)
 
     return call
 
 
 @functools.lru_cache(_KEPT_RECIPES)
+def small_call_on_cases(rule: Rule, metric: str | Metric, ties: str) -> SmallCall:
+    return _call_on_cases(recipe_for_cases(rule, find_metric(metric), ties), _tree_grower)
+
+
+@functools.lru_cache(_KEPT_RECIPES)
 def small_call_on_distances(rule: Rule, squared: bool, ties: str) -> SmallCall:
-    recipe, most_cases = recipe_for_distances(rule, squared, ties), most_direct_cases(None, 0)
-    grower = functools.cache(lambda: _grower(recipe))
+    return _call_on_distances(recipe_for_distances(rule, squared, ties), _tree_grower)
 
-    def call(distances: np.ndarray) -> Tree | None:
-        if not _is_plain(distances):
-            return None
-        if distances.ndim == 1:
-            n = cases_within(len(distances))
-            n *= n * (n - 1) == 2 * len(distances)
-        else:
-            n = len(distances) if distances.ndim == 2 and len(distances) == distances.shape[1] else 0
-        if not 0 < n <= most_cases:
-            return None
-        return grower()(distances if distances.ndim == 1 else distances.ravel(order="K"), n, 0)
 
-    return call
+@functools.lru_cache(_KEPT_RECIPES)
+def small_call_as_scipy(rule: Rule, metric: Metric | None) -> SmallCall:
+    """Gives Z. The rule has SciPy's arithmetic, which squares the distances itself if it needs to."""
+    settings = direct.Settings(
+        unscaled_limit(max(2, metric.power if metric else 0)), False, False, bool(metric and metric.summary)
+    )
+    return (_call_on_cases if metric else _call_on_distances)(
+        Recipe(rule, metric, settings, {}), _matrix_grower
+    )

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from agglom._api.recipes import small_call_on_cases, small_call_on_distances
+from agglom._api.recipes import small_call_as_scipy, small_call_on_cases, small_call_on_distances
 from agglom._api.request import Request, request_for_cases, request_for_distances
 from agglom._inputs.cases import check_cases
 from agglom._inputs.numbers import as_floats, is_sparse
@@ -13,12 +13,20 @@ from agglom._inputs.options import Common
 from agglom._inputs.precomputed import cases_within
 from agglom._merge.merges import Merges
 from agglom._metrics.catalogue import find_metric
+from agglom._metrics.interval import EUCLIDEAN
 from agglom._metrics.metric import Metric
 from agglom._metrics.points import Points
-from agglom._plan import SCIPY_ORDER_CASES, choose, is_textbook, plan_in_scipy_order, starts_in_scipy_order
+from agglom._plan import (
+    choose,
+    is_textbook,
+    plan_in_scipy_order,
+    starts_in_scipy_order,
+    tries_direct_textbook,
+)
 from agglom._routes.run import run
 from agglom._routes.scipy_order import run_as_sklearn, run_in_scipy_order
 from agglom._rules.registry import find_rule
+from agglom._rules.rule import Rule
 from agglom._rules.unsquared import SCIPY_RULES
 from agglom._runtime.arrays import namespace, to_host
 from agglom._runtime.devices import ensure_room
@@ -76,28 +84,34 @@ def _is_on_a_scale(given: Any) -> bool:
 def _may_be_tied(saw_tie: bool, heights: np.ndarray) -> bool:
     if saw_tie:
         return True
-    heights = heights.copy()
-    heights.sort()
-    return bool(np.count_nonzero(heights[:-1] >= heights[1:] * (1 - _NEARLY_EQUAL)))
+    heights = np.sort(heights)
+    return bool((heights[:-1] >= heights[1:] * (1 - _NEARLY_EQUAL)).any())
 
 
-def small_untied_tree(y: Any, method: str, metric: Any) -> Tree | None:
-    """The tree of a small NumPy array from the direct kernels, if SciPy has no other to choose."""
+def _small_untied_matrix(y: np.ndarray, rule: Rule, measure: Metric | None) -> np.ndarray | None:
+    call = (
+        small_call_on_cases(rule, measure, "last")
+        if measure
+        else small_call_on_distances(rule, False, "last")
+    )
+    if y.dtype.kind != "f" or _is_on_a_scale(y) or (tree := call(y)) is None:
+        return None
+    return None if _may_be_tied(tree.tied.any(), tree.heights) else tree.to_scipy()
+
+
+def small_matrix(y: Any, method: str, metric: Any) -> np.ndarray | None:
+    """Z of a small NumPy array from the direct kernels, or None if it has to go the usual way."""
     if type(y) is not np.ndarray or not y.ndim or (rule := find_rule(method)) not in SCIPY_RULES:
         return None
-    if (cases_within(len(y)) if y.ndim == 1 else len(y)) <= SCIPY_ORDER_CASES:
-        return None
-    if y.dtype.kind != "f" or _is_on_a_scale(y):
-        return None
-    if y.ndim == 1:
-        tree = small_call_on_distances(rule, False, "last")(y)
-    elif y.ndim == 2 and (metric == "euclidean" or (not rule.squared and own_metric(metric, y))):
-        tree = small_call_on_cases(rule, metric, "last")(y)
-    else:
-        return None
-    if tree is None or tree.tied is None or _may_be_tied(bool(np.count_nonzero(tree.tied)), tree.heights):
-        return None
-    return tree
+    measure = None if y.ndim == 1 else EUCLIDEAN
+    if measure and metric != "euclidean":
+        measure = None if rule.squared or y.dtype.kind not in "biuf" else own_metric(metric, y)
+        if measure is None or measure.name in _ROUNDED_OTHERWISE:
+            return None
+    is_worth_trying = tries_direct_textbook(len(y) if measure else cases_within(len(y)), rule)
+    if is_worth_trying and (matrix := _small_untied_matrix(y, rule, measure)) is not None:
+        return matrix
+    return small_call_as_scipy(SCIPY_RULES[rule], measure)(y)
 
 
 def _built(request: Request, given: Any, remeasured: Callable[[], Request] | None = None) -> Built:

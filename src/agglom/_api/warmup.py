@@ -9,7 +9,7 @@ from agglom._api.clustering import cluster, cluster_distances
 from agglom._api.distances import distances
 from agglom._api.many import cluster_many
 from agglom._api.request import Request, request_for_cases, request_for_distances
-from agglom._api.scipy_order import tree_of_distances
+from agglom._api.scipy_order import small_matrix, tree_of_distances
 from agglom._inputs.options import Common
 from agglom._metrics.metric import Metric
 from agglom._plan import TEXTBOOK_CASES, Plan, candidates
@@ -47,6 +47,8 @@ def warm_small(rule: Rule, metric: Metric) -> None:
     tree.cut(height=1.0), tree.table(), tree.leaves()
     if rule in SCIPY_RULES:
         tree_of_distances(condensed, rule.name)
+        for given in (condensed, cases, _samples()[0][:200]):
+            small_matrix(given, rule.name, metric.name)
 
 
 def warm_large(rule: Rule, metric: Metric, dtype: str) -> None:

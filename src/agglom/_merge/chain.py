@@ -17,15 +17,15 @@ from agglom._rules.rule import Cluster, Rule
 from agglom._runtime.compile import inlined, kernel
 from agglom._runtime.workers import LONGEST_TASK, Workers
 
-_PAUSED, _FINISHED, _NOT_A_NUMBER = -1, -2, -3
-_MERGE = np.dtype(
+_PAUSED, FINISHED, _NOT_A_NUMBER = -1, -2, -3
+MERGE = np.dtype(
     [
         *[(name, np.int32) for name in ("a", "b", "formed_a", "formed_b", "cases")],
         *[(name, np.float64) for name in ("d_ab", "size_a", "size_b", "height_a", "height_b")],
     ],
     align=True,
 )
-_PROGRESS = np.dtype([(name, np.int64) for name in ("merges", "length", "free")])
+PROGRESS = np.dtype([(name, np.int64) for name in ("merges", "length", "free")])
 
 
 class State(NamedTuple):
@@ -114,14 +114,14 @@ def _start(state: State) -> int:
 
 
 @kernel
-def _advance(rule: Any, state: State, rank_rises: bool, prefers_previous: bool, steps: int) -> int:
+def advance(rule: Any, state: State, rank_rises: bool, prefers_previous: bool, steps: int) -> int:
     """Run until a cluster's row is needed and return that cluster, or else return why it stopped."""
     progress, chain, n = state.progress[0], state.chain, len(state.size)
     for _ in range(steps):
         if not progress.length:
             chain[0], progress.length = _start(state), 1
             if chain[0] < 0:
-                return _FINISHED
+                return FINISHED
             state.in_chain[chain[0]] = True
         tip = chain[progress.length - 1]
         previous = chain[progress.length - 2] if progress.length > 1 else -1
@@ -183,15 +183,15 @@ class Chain:
             formed=np.full(n, -1),
             chain=np.empty(n, np.int64),
             in_chain=np.zeros(n, np.bool_),
-            log=np.empty(n, _MERGE),
-            progress=np.array([(0, 0, slots if load else 0)], _PROGRESS),
+            log=np.empty(n, MERGE),
+            progress=np.array([(0, 0, slots if load else 0)], PROGRESS),
         )
 
     def run(self, workers: Workers) -> Merges:
         """Returns the finite merges, unsorted, between names."""
         state, n = self._state, len(self._size)
         options = (self._ties == "first", self._ties is None, max(1, LONGEST_TASK // (4 * n)))
-        while (wanted := _advance(self._rule.formulas, state, *options)) != _FINISHED:
+        while (wanted := advance(self._rule.formulas, state, *options)) != FINISHED:
             if wanted == _NOT_A_NUMBER:
                 raise self._rule.nan_error()
             if wanted != _PAUSED:

@@ -68,7 +68,7 @@ def _scan(state: State, row: int) -> float:
 
 
 @kernel
-def _scan_rows(state: State, start: int, stop: int) -> None:
+def scan_rows(state: State, start: int, stop: int) -> None:
     for row in range(start, stop):
         state.bound[row] = _scan(state, row)
 
@@ -93,7 +93,7 @@ def _update(rule: Any, state: State, x: int, y: int, count: int) -> None:
 
 
 @kernel
-def _merge_stages(rule: Any, state: State, start: int, stop: int) -> int:
+def merge_stages(rule: Any, state: State, start: int, stop: int) -> int:
     """Returns the number of stages made in all, which is below `stop` if the rest are at infinity."""
     n, heap = len(state.size), state.heap
     if start == 0:
@@ -125,9 +125,9 @@ def merge_in_heap_order(rule: Rule, matrix: np.ndarray, size: np.ndarray, worker
     state = State(
         matrix, offset, size.copy(), np.zeros(n), -rows, live, neighbour, np.empty(n), heap, place, merges
     )
-    workers.run(lambda _, *span: _scan_rows(state, *span), workers.split(n - 1, n / 4))
+    workers.run(lambda _, *span: scan_rows(state, *span), workers.split(n - 1, n / 4))
     for start, stop in workers.split(n - 1, 10 * n):
-        if (made := _merge_stages(rule.formulas, state, start, stop)) < stop:
+        if (made := merge_stages(rule.formulas, state, start, stop)) < stop:
             return merges.first(made)
         workers.report("merging", stop, n - 1)
     return merges

@@ -9,7 +9,7 @@ from agglom._runtime.workers import Workers
 
 
 @kernel
-def _grow(
+def grow(
     square: np.ndarray,
     reach: np.ndarray,
     joined: np.ndarray,
@@ -33,6 +33,6 @@ def prim_steps(square: np.ndarray, workers: Workers) -> Merges:
     n = len(square)
     steps, reach, joined, rank = empty_merges(n - 1), np.full(n, np.inf), np.zeros(n), -np.arange(n)
     for start, stop in workers.split(n - 1, n):
-        _grow(square, reach, joined, rank, steps, start, stop)
+        grow(square, reach, joined, rank, steps, start, stop)
         workers.report("merging", stop, n - 1)
     return steps

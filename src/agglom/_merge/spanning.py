@@ -101,7 +101,7 @@ def _join(state: State, found: Neighbours, edges: Merges, count: int) -> int:
 
 
 @kernel
-def _name_by_lowest_case(edges: Merges, parent: np.ndarray) -> None:
+def name_by_lowest_case(edges: Merges, parent: np.ndarray) -> None:
     for stage in range(len(edges.low)):
         edges.low[stage], edges.high[stage] = _unite(parent, edges.low[stage], edges.high[stage])
 
@@ -109,7 +109,7 @@ def _name_by_lowest_case(edges: Merges, parent: np.ndarray) -> None:
 def merges_along(links: Merges, n: int) -> Merges:
     """The merges between named clusters, from links that give each side by any of its cases."""
     merges = Merges(links.low.astype(np.int64), links.high.astype(np.int64), links.height)
-    _name_by_lowest_case(merges, np.arange(n))
+    name_by_lowest_case(merges, np.arange(n))
     return merges
 
 

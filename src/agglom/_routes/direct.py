@@ -24,7 +24,7 @@ _LANES = LANE_BYTES // 8
 _CACHE_LINE = 8
 _INT, _BOOL = np.dtype(np.int64), np.dtype(np.bool_)
 # Scratch holds this many arrays of one value a case, then the matrix, then the packed cases.
-_COLUMNS = 14
+COLUMNS = 14
 _ASYMMETRY = min(ASYMMETRY.values())
 
 
@@ -53,27 +53,27 @@ def empty_stages(count: int) -> StageArrays:
 
 
 def scratch_length(n: int, width: int) -> int:
-    return n * (_COLUMNS + n // 2) + _CACHE_LINE + (n + _LANES) * width
+    return n * (COLUMNS + n // 2) + _CACHE_LINE + (n + _LANES) * width
 
 
 @inlined
-def _zero() -> Any:
+def zero() -> Any:
     """For a literal 0, numba would compile each callee once more."""
     return np.int64(0)
 
 
 @inlined
-def _three_columns(scratch: np.ndarray, n: int, first: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def three_columns(scratch: np.ndarray, n: int, first: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rest = scratch[first * n :]
     return rest[:n], rest[n : 2 * n], rest[2 * n : 3 * n]
 
 
 @inlined
 def _lower_triangle(scratch: np.ndarray, n: int) -> tuple[np.ndarray, Layout]:
-    offset, first, stop = _three_columns(scratch.view(np.int64), n, _zero())
+    offset, first, stop = three_columns(scratch.view(np.int64), n, zero())
     for row in range(n):
         offset[row], first[row], stop[row] = row_start(row), 0, row
-    return scratch[_COLUMNS * n : _COLUMNS * n + row_start(n)], Layout(offset, first, stop)
+    return scratch[COLUMNS * n : COLUMNS * n + row_start(n)], Layout(offset, first, stop)
 
 
 @kernel
@@ -81,15 +81,15 @@ def merge(rule: Any, settings: Settings, scratch: np.ndarray, out: StageArrays) 
     """Merge the matrix that `measure` or `read` left in the scratch."""
     children, heights, sizes, tied = out
     n, whole = len(heights) + 1, scratch.view(np.int64)
-    matrix = scratch[_COLUMNS * n : _COLUMNS * n + row_start(n)]
+    matrix = scratch[COLUMNS * n : COLUMNS * n + row_start(n)]
     if n == 1:
         return True
-    first = _zero()
-    size, height, closed = _three_columns(scratch, n, first)
-    live, rank, neighbour = _three_columns(whole, n, first + 3)
-    order, low, high = _three_columns(whole, n, first + 6)
-    to_a, to_b, bounds = _three_columns(scratch, n, first + 9)
-    queue = Queue(bounds, order, whole[12 * n : _COLUMNS * n])
+    first = zero()
+    size, height, closed = three_columns(scratch, n, first)
+    live, rank, neighbour = three_columns(whole, n, first + 3)
+    order, low, high = three_columns(whole, n, first + 6)
+    to_a, to_b, bounds = three_columns(scratch, n, first + 9)
+    queue = Queue(bounds, order, whole[12 * n : COLUMNS * n])
     merges = Merges(low, high, heights)
     state = State(matrix, size, height, to_a, to_b, live, closed, rank, neighbour, queue, merges, tied)
     for case in range(n):
@@ -108,7 +108,7 @@ def merge(rule: Any, settings: Settings, scratch: np.ndarray, out: StageArrays) 
 @inlined
 def _ordinary_range(values: np.ndarray, limit: float) -> tuple[bool, float, float]:
     """Whether the values are finite and in range, followed by the lowest and by the largest magnitude."""
-    lowest, smallest, negated_largest, flaw = least_marks(values, _zero(), len(values))
+    lowest, smallest, negated_largest, flaw = least_marks(values, zero(), len(values))
     return (flaw >= 0) & (smallest >= 1 / limit) & (-negated_largest <= limit), lowest, -negated_largest
 
 
@@ -117,12 +117,12 @@ def measure(metric: Any, settings: Settings, cases: np.ndarray, scratch: np.ndar
     n, width = cases.shape
     if not _ordinary_range(cases.reshape(n * width), settings.limit)[0]:
         return False
-    start, count = _COLUMNS * n + row_start(n), -(-n // _LANES)
+    start, count = COLUMNS * n + row_start(n), -(-n // _LANES)
     start += -(np.int64(scratch.ctypes.data) // 8 + start) % _CACHE_LINE
     panels = scratch[start : start + count * width * _LANES].reshape((count, width, _LANES))
     pack(cases, panels)
     matrix, layout = _lower_triangle(scratch, n)
-    return not fill_rows(metric, width - settings.has_summary, cases, panels, layout, _zero(), n, matrix)
+    return not fill_rows(metric, width - settings.has_summary, cases, panels, layout, zero(), n, matrix)
 
 
 @inlined
@@ -140,7 +140,7 @@ def _is_symmetric(square: np.ndarray, n: int, largest: float) -> bool:
 @kernel
 def read(settings: Settings, values: np.ndarray, scratch: np.ndarray, n: int) -> bool:
     """`values` is a flat square, or condensed."""
-    is_square, first = len(values) == n * n, _zero()
+    is_square, first = len(values) == n * n, zero()
     ordinary, lowest, largest = _ordinary_range(values, settings.limit)
     if (
         not ordinary

@@ -34,7 +34,7 @@ def _square(job: Job) -> np.ndarray:
 
 
 @kernel
-def _name_by_highest_case(merges: Merges, highest: np.ndarray) -> None:
+def name_by_highest_case(merges: Merges, highest: np.ndarray) -> None:
     for merge in range(len(merges.low)):
         low = merges.low[merge]
         merges.low[merge], merges.high[merge] = highest[low], highest[merges.high[merge]]
@@ -56,7 +56,7 @@ def _chain(job: Job, plan: Plan) -> Merges:
     clusters: Any = (job.sizes, np.zeros(job.n))
     merges = Chain(SCIPY_RULES[job.rule], pool, load, np.arange(job.n), clusters, None).run(job.workers)
     # Where rounding puts a merge just below one inside it, the case that stands for each side decides.
-    _name_by_highest_case(merges, np.arange(job.n))
+    name_by_highest_case(merges, np.arange(job.n))
     return merges
 
 

@@ -9,7 +9,7 @@ from scipy.cluster.hierarchy import ClusterWarning
 from agglom._api.scipy_order import (
     condensed_as_scipy,
     own_metric,
-    small_untied_tree,
+    small_matrix,
     tree_of_cases,
     tree_of_distances,
     tree_without_matrix,
@@ -75,8 +75,8 @@ def linkage(
     array([[0., 1., 1., 2.],
            [2., 3., 5., 3.]])
     """
-    if not optimal_ordering and (tree := small_untied_tree(y, method, metric)):
-        return tree.to_scipy()
+    if not optimal_ordering and (small := small_matrix(y, method, metric)) is not None:
+        return small
     y = _checked_input(y)
     if y.ndim == 1:
         tree = tree_of_distances(y, method).tree
