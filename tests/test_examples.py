@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -31,7 +32,9 @@ def _in_a_folder_with_the_examples(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if ">>>" in text_of(page)], ids=lambda page: page.stem
+    "page",
+    [page for page in PAGES if ">>>" in text_of(page) and page.stem != "reference"],
+    ids=lambda page: page.stem,
 )
 def test_the_python_in_a_page(page):
     examples = doctest.DocTestParser().get_doctest(text_of(page).replace("```", ""), {}, page.stem, None, 0)
@@ -44,6 +47,11 @@ def test_the_commands_on_the_example_file():
         line for page in PAGES for line in re.findall(r"^agglom (.*examples/.*)", text_of(page), re.MULTILINE)
     ]
     assert {main(shlex.split(line, comments=True)) for line in lines} == {0}
+
+
+def test_the_reference_is_up_to_date():
+    written = runpy.run_path(ROOT / "docs" / "write_reference.py")["reference"]()
+    assert text_of(ROOT / "docs" / "reference.md") == written, "run python docs/write_reference.py"
 
 
 def test_links_lead_somewhere():

@@ -45,7 +45,7 @@ _PART_VALUES = 1_000_000
 
 @dataclass(frozen=True)
 class Plan:
-    """How a job will run."""
+    """How a job will run: its `route`, `loop`, `search`, `dtype`, `memory` in bytes, and `on_device`."""
 
     route: str
     loop: str  # sequential, rounds, chain, spanning, greedy or graph

@@ -53,7 +53,7 @@ class Request(NamedTuple):
 
     @contextlib.contextmanager
     def _fusable_job(self) -> Iterator[Job]:
-        source = self.job.source
+        source: Any = self.job.source
         if self.job.textbook or not is_cuda(source.values):
             yield self.job
             return

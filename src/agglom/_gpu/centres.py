@@ -100,8 +100,8 @@ def round_centres(
 
 @triton.jit
 def _try_slots(
-    space: tl.tuple, table: tl.tuple, start: tl.tensor, skipped: tl.tensor, found: tl.tuple, COUNT: tl.constexpr,
-    GAP: tl.constexpr, SEPARATION: tl.constexpr,
+    space: tl.tuple, table: tl.tuple, start: tl.tensor, skipped: tl.tensor, found: tl.tuple,
+    COUNT: tl.constexpr, GAP: tl.constexpr, SEPARATION: tl.constexpr,
 ) -> tl.tuple:  # fmt: skip
     """Measure these slots. `found` is the least distance, its highest rank, and how many share it."""
     names, groups, biases, own, sign = table
