@@ -40,6 +40,13 @@ def test_small_problems_are_the_textbooks_stage_for_stage(method, ties):
         assert stages(agglom.cluster_distances(square, method, squared=True, ties=ties)) == expected
 
 
+@pytest.mark.parametrize("kind", ["noise", "likert"])
+def test_a_small_spanning_tree_is_the_textbooks_too(kind):
+    x = sample(kind, 800, 12)
+    assert agglom.plan(x, "single").loop == "spanning"
+    assert stages(agglom.cluster(x, "single", names=range(800))) == textbook(pdist(x), "single")
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_small_problems_ignore_the_backend_and_dtype(backend, method):
     x = sample("likert", 60, 3)

@@ -34,6 +34,9 @@ _FEWEST_POOL_ROWS, _SCRATCH_ROWS = 32, 32
 # Nanoseconds of launches in any job on a device, with fused kernels and without; its speed over one core.
 _FUSED_OVERHEAD, _ARRAY_OVERHEAD, _DEVICE_SPEED = 1.2e7, 4e8, 500
 _PROBED_CASES = 256
+_FEWEST_TO_SPAN = 800
+# Rounds hand their last few clusters to the sequential loop, which needs a triangle of its own.
+_HANDED_OVER_CASES = 1000
 # Up to this many cases, SciPy's order of merges costs about what the fastest loop does.
 _SCIPY_ORDER_CASES, _DIRECT_SCIPY_ORDER_CASES = 40, 100
 _BYTES_PER_NEIGHBOUR, _BYTES_PER_GRAPH_ENTRY = 64, 130
@@ -143,16 +146,10 @@ def _matrix_plans(job: Job) -> Iterator[Plan]:
         memory = base + copies * pairs * job.precision
         yield Plan("matrix", "spanning", "triangle", dtype, memory, cost=pairs * (measuring + 3) / threads)
     else:
-        memory = base + buffer_length(n) * job.precision
-        yield Plan(
-            "matrix",
-            "rounds",
-            "triangle",
-            dtype,
-            memory,
-            False,
-            pairs * (measuring + 5 + job.precision) / threads,
-        )
+        pool = pair_count(min(n, _HANDED_OVER_CASES)) * job.precision
+        memory = base + buffer_length(n) * job.precision + pool
+        cost = 3e6 + pairs * (measuring + 6 + job.precision) / threads
+        yield Plan("matrix", "rounds", "triangle", dtype, memory, cost=cost, pool=pool)
 
 
 def _centres_refusal(job: Job) -> str | None:
@@ -310,7 +307,8 @@ def choose(job: Job, route: str, memory: float) -> Plan:
     if job.executor is not None:
         _check_shardable(job, route)
     if job.textbook and (plan := _sequential_plan(job)).memory <= memory:
-        return plan
+        spans = job.rule.without_matrix == "spanning" and job.n >= _FEWEST_TO_SPAN and not job.constraints
+        return replace(plan, loop="spanning") if spans else plan
     if job.n > MOST_CASES:
         raise ValueError(f"{job.n:,} cases are more than the limit of {MOST_CASES:,}")
     plans = sorted(candidates(job, route), key=lambda plan: plan.cost)

@@ -17,7 +17,10 @@ _COMPILED = (str, Metric)
 
 def _ties_of_plain_call(common: Common) -> str | None:
     """The tie rule, unless another option needs more than the direct kernels offer."""
-    return check_options(common).ties if common.keys() <= {"ties", "threads"} else None
+    options = check_options(common)
+    given = {name for name, value in common.items() if value is not None and value is not False}
+    is_plain = given <= {"ties", "threads", "route"} and options.route in ("auto", "matrix")
+    return options.ties if is_plain else None
 
 
 def cluster(

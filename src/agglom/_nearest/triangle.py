@@ -170,7 +170,8 @@ class TriangleClusters:
         self._minima = scan_triangle(triangle, tie_ranks(names, ties), names, workers)
 
     def break_even(self, live: int) -> float:
-        return live / (13 * min(self._workers.threads, 8))
+        # A round costs a pass over the triangle, and the calls that set it up.
+        return live / (13 * min(self._workers.threads, 8)) + 100_000 / live
 
     def nearest(self, names: np.ndarray) -> Neighbours:
         if self._minima.distance.min() == -np.inf:
@@ -188,7 +189,7 @@ class TriangleClusters:
         source[places] = len(size) + np.arange(len(places))
         start = self._place_triangle(len(size), n)
         values, offset = self._buffer[start : start + pair_count(n)], upper_triangle(n).offset
-        unions_before = np.searchsorted(places, np.arange(n + 1))
+        unions_before = np.cumsum(np.bincount(places + 1, minlength=n + 1))
         step = Round(self.triangle, size, height, unions, kept, unions_before, source, values, offset)
         self._write(step, start - self._start)
         self.triangle, self._start = Triangle(read_only(values), offset), start

@@ -1,5 +1,6 @@
 """Carries out a plan."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,11 @@ def run(job: Job, plan: Plan) -> Outcome:
             merges, saw_tie = centres.merge_centres(job, plan)
         else:
             merges, saw_tie = getattr(device if plan.route == "device" else matrix, plan.loop)(job, plan.pool)
+    if job.textbook and plan.loop == "spanning":
+        # Single linkage does no arithmetic, so with distinct heights there is only one possible tree.
+        if len(np.unique(merges.height)) < job.n - 1:
+            return run(job, replace(plan, loop="sequential"))
+        return Outcome(merges_along(merges, job.n), np.zeros(job.n - 1, np.bool_), False)
     if plan.loop == "spanning":
         return Outcome(completed(merges_along(merges, job.n), job.n, job.ties), None, saw_tie, merges)
     return Outcome(completed(merges, job.n, job.ties), None, saw_tie)
