@@ -74,7 +74,7 @@ def test_rounding_in_distances_is_forgiven():
         ([1, 2], "2 values are not a condensed matrix"),
         ([[0, 1, 2], [1, 0, 3]], "square or condensed"),
         ([[0, 1], [2, 0]], "not symmetric: row 0, column 1 is 1"),
-        ([[1, 0.3], [0.3, 1]], "row 0 has 1. If these are similarities"),
+        ([[1, -0.3], [-0.3, 1]], "row 0 has 1. If these are similarities"),
     ],
 )
 def test_bad_distances(backend, distances, message):
@@ -97,6 +97,12 @@ def test_bad_distances(backend, distances, message):
         ([[1, 0], [2, 2]], {"metric": "correlation"}, "row 1 is constant"),
         ([[1], [2]], {"metric": "cityblock"}, "cluster_distances"),
         ([[1], [2]], {"weights": [1, -1]}, "row 1 has -1"),
+        ([[1], [2]], {"weights": [1, 1e200]}, "row 1 has 1e.200; rescale"),
+        (
+            [[1, 0], [1, 1]],
+            {"weights": [2, 1], "method": "within", "metric": "russellrao"},
+            "repeat the rows",
+        ),
         ([[1], [2]], {"weights": [0, 0]}, "all weights are zero"),
         ([[1], [2]], {"weights": [0.2, 0.3], "method": "within"}, "scale the weights up"),
         ([[1], [2]], {"names": ["a"]}, "1 names for 2 rows"),

@@ -189,6 +189,22 @@ def test_threads_never_change_a_tied_tree(route, method, d):
         np.testing.assert_array_equal(other.to_scipy(), one.to_scipy())
 
 
+@pytest.mark.parametrize("method", ["average", "weighted", "ward", "single"])
+def test_threads_change_neither_the_plan_nor_a_handover(method):
+    for n, levels in [(3000, 5), (2500, 20), (3500, 9)]:
+        x = np.random.default_rng(0).integers(0, levels, (n, 6)) / 10
+        assert agglom.plan(x, method, threads=1) == agglom.plan(x, method, threads=2)
+        for cluster, given in [(agglom.cluster, x), (agglom.cluster_distances, pdist(x))]:
+            np.testing.assert_array_equal(*(cluster(given, method, threads=t).to_scipy() for t in (1, 2)))
+
+
+@pytest.mark.parametrize("weight", [1e30, 1e-30])
+def test_extreme_weights_get_a_float64_matrix(weight):
+    x = (sample("noise", 2100, 3) * 1e5).astype(np.float32)
+    found = agglom.cluster(x, route="matrix", weights=np.full(2100, weight)).heights
+    np.testing.assert_allclose(found, agglom.cluster(x, dtype="float64").heights * weight**0.5)
+
+
 @pytest.mark.parametrize(("loop", "method"), [case for case in MATRIX_LOOPS if case[1] != "flexible"])
 def test_whole_weights_are_repeated_rows(loop, method):
     x, weights = sample("noise", 40, 3), np.random.default_rng(1).integers(1, 5, 40)

@@ -33,6 +33,8 @@ _BYTES_PER_CASE = 200
 _FEWEST_POOL_ROWS, _SCRATCH_ROWS = 32, 32
 # Nanoseconds of launches in any job on a device, with fused kernels and without; its speed over one core.
 _FUSED_OVERHEAD, _ARRAY_OVERHEAD, _DEVICE_SPEED = 1.2e7, 4e8, 500
+# Routes round differently, so a choice that followed the real number of threads would change tied trees.
+_NOMINAL_THREADS = 2
 _PROBED_CASES = 256
 _FEWEST_TO_SPAN = 800
 # Rounds hand their last few clusters to the sequential loop, which needs a triangle of its own.
@@ -131,7 +133,7 @@ def _sequential_plan(job: Job, cost: float = 0) -> Plan:
 
 
 def _matrix_plans(job: Job) -> Iterator[Plan]:
-    source, n, threads = job.source, job.n, job.workers.threads
+    source, n, threads = job.source, job.n, _NOMINAL_THREADS
     dtype, base, pairs, row = f"float{8 * job.precision}", _base_bytes(job), pair_count(n), n * job.precision
     measuring = _measuring(job)
     yield _sequential_plan(job, pairs * (measuring / threads + 10))
@@ -181,7 +183,7 @@ def _share_nearby(points: Points) -> float:
 
 
 def _centres_plans(job: Job, on_device: bool) -> Iterator[Plan]:
-    points, n, threads = job.source, job.n, job.workers.threads
+    points, n, threads = job.source, job.n, _NOMINAL_THREADS
     assert isinstance(points, Points)
     metric, d, spans = points.metric, points.variables, job.rule.without_matrix == "spanning"
     loop = "spanning" if spans else "rounds" if job.rule.reducible else "greedy"

@@ -131,7 +131,7 @@ def request_for_cases(
         rule,
         roster.weights,
         options.ties,
-        precision if points.fits_float32 else 8,
+        precision if points.fits_float32 and roster.weights_fit_float32 else 8,
         textbook,
         options.workers,
         check_constraints(common, roster),
@@ -205,7 +205,7 @@ def request_for_distances(distances: Any, method: str | Rule, squared: bool, com
         exponent = 0
     exponent = max(exponent, -1000)
     precision = options.precision or (8 if textbook else itemsize(values))
-    if not fits_float32(found.smallest, found.largest, 1 + takes_root):
+    if not (fits_float32(found.smallest, found.largest, 1 + takes_root) and roster.weights_fit_float32):
         precision = 8
     reading = Reading(2.0**-exponent, 1.0 + takes_root)
     stored = Stored(moved_to(values, options.device), roster.rows, roster.cases, reading)
@@ -241,7 +241,20 @@ def _refuse_if_shrunk(rule: Rule, exponent: int) -> None:
         raise ValueError(f"the values are too large for the linkage rule {rule.name!r}; rescale them")
 
 
+def _has_zero_diagonal(points: Points) -> bool:
+    """Under a few binary measures, a case is not at distance 0 from itself."""
+    if points.metric.grows_with_gaps or points.metric.function:
+        return True
+    return not namespace(points.values).any(direct_sums(points, points.values, points.values) > 0)
+
+
 def _check_weights(job: Job) -> None:
+    repeats = job.weights is not None and bool(np.any(job.weights != 1))
+    if repeats and isinstance(job.source, Points) and not _has_zero_diagonal(job.source):
+        raise ValueError(
+            f"under {job.source.metric.name} a case is not at distance 0 from its copies, "
+            "so weights cannot stand for them; repeat the rows instead"
+        )
     if job.weights is None or job.rule.start is None or job.n < 2:
         return
     lightest = np.partition(job.weights, 1)[:2]
@@ -265,10 +278,9 @@ def _pool_equal_cases(job: Job) -> tuple[Job, np.ndarray | None]:
         return job, None
     xp, kept = namespace(points.values), np.flatnonzero(first_equal == np.arange(job.n))
     values = xp.take(points.values, beside(kept, points.values), axis=0)
-    # Under a few binary measures, a case is not at distance 0 from itself.
-    if not points.metric.grows_with_gaps and xp.any(direct_sums(points, values, values) != 0):
-        return job, None
     pooled = points._replace(values=values, describe=lambda position: points.describe(kept[position]))
+    if not _has_zero_diagonal(pooled):
+        return job, None
     weights = np.bincount(first_equal, job.sizes)[kept]
     return job._replace(source=pooled, n=len(kept), weights=weights), first_equal
 

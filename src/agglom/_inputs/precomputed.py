@@ -57,11 +57,12 @@ def check_distances(
     allowed = tolerances(values, found.largest)
     if found.has_nan:
         raise ValueError(f"the distance {_first_place(values, n, lambda block: block != block)} is NaN")
+    if values.ndim == 2:
+        _check_diagonal(values, allowed.diagonal)
     if found.lowest < allowed.lowest:
         place = _first_place(values, n, lambda block: block < allowed.lowest)
         raise ValueError(f"the distance {place} is negative; the lowest is {found.lowest:g}")
     if values.ndim == 2:
-        _check_diagonal(values, allowed.diagonal)
         _check_symmetry(values, allowed.asymmetry, workers)
     return Precomputed(values, roster, found)
 

@@ -8,6 +8,9 @@ import numpy as np
 from agglom._inputs.numbers import as_floats, is_frame
 from agglom._runtime.arrays import to_host
 
+# Rules multiply a distance by two weights, which must leave it in range.
+_WEIGHT_LIMIT, _FLOAT32_WEIGHT_LIMIT = 1e30, 1e6
+
 
 class Roster(NamedTuple):
     rows: int
@@ -18,6 +21,11 @@ class Roster(NamedTuple):
     def describe(self, position: int) -> str:
         row = int(self.cases[position])
         return f"row {row}" if self.names is None else f"row {row} ({self.names[row]!r})"
+
+    @property
+    def weights_fit_float32(self) -> bool:
+        weights = self.weights
+        return weights is None or bool(max(weights.max(), 1 / weights.min()) <= _FLOAT32_WEIGHT_LIMIT)
 
     def keeping(self, kept: np.ndarray) -> "Roster":
         return self._replace(
@@ -49,6 +57,14 @@ def call_roster(rows: int, source: Any, names: Iterable[Any] | None, weights: An
         row = int(unusable[0])
         raise ValueError(
             f"weights must be finite and not negative, but {roster.describe(row)} has {weights[row]}"
+        )
+    if (
+        extreme := np.flatnonzero((weights > _WEIGHT_LIMIT) | (weights > 0) & (weights < 1 / _WEIGHT_LIMIT))
+    ).size:
+        row = int(extreme[0])
+        raise ValueError(
+            f"weights must be zero or from {1 / _WEIGHT_LIMIT:g} to {_WEIGHT_LIMIT:g}, "
+            f"but {roster.describe(row)} has {weights[row]:g}; rescale them"
         )
     if not weights.any():
         raise ValueError("all weights are zero, which leaves no case to cluster")

@@ -170,8 +170,9 @@ class TriangleClusters:
         self._minima = scan_triangle(triangle, tie_ranks(names, ties), names, workers)
 
     def break_even(self, live: int) -> float:
-        # A round costs a pass over the triangle, and the calls that set it up.
-        return live / (13 * min(self._workers.threads, 8)) + 100_000 / live
+        # A round costs a pass over the triangle, and the calls that set it up. The number of threads must
+        # not enter, as the loop that takes over rounds differently.
+        return live / 30 + 100_000 / live
 
     def nearest(self, names: np.ndarray) -> Neighbours:
         if self._minima.distance.min() == -np.inf:
