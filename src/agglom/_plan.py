@@ -85,7 +85,7 @@ def direct_costs(metric: Metric | None, n: Any, width: Any) -> Any:
 
 
 def most_direct_cases(metric: Metric | None, width: int) -> int:
-    return int(np.searchsorted(direct_costs(metric, np.arange(1, TEXTBOOK_CASES), width), _DIRECT_CALL))
+    return int(np.searchsorted(direct_costs(metric, np.arange(1, 4096), width), _DIRECT_CALL))
 
 
 def fits_in_chunk(cases: np.ndarray, costs: np.ndarray) -> np.ndarray:

@@ -89,7 +89,7 @@ def test_a_large_graph_with_a_hub():
     ends = np.unique(
         np.sort(np.c_[random.integers(0, n, (2, 3 * n)), [np.zeros(n, int), np.arange(n)]], axis=0), axis=1
     )
-    graph = sparse.csr_array((random.random(ends.shape[1]), tuple(ends)), shape=(n, n))
+    graph = sparse.csr_array((random.random(ends.shape[1]), tuple(ends.astype(np.int32))), shape=(n, n))
     tracemalloc.start()
     tree = agglom.cluster_graph(graph, "single")
     peak = tracemalloc.get_traced_memory()[1]

@@ -41,7 +41,9 @@ def fast_loops(monkeypatch):
 
 def test_every_public_name_of_scipy_is_here_with_its_signature():
     assert set(hierarchy.__all__) >= {*theirs.__all__, *fastcluster.__all__}
-    for name in theirs.__all__:
+    assert issubclass(hierarchy.ClusterWarning, UserWarning)
+    # From Python 3.13 on, an exception class has no signature.
+    for name in set(theirs.__all__) - {"ClusterWarning"}:
         ours, expected = (
             inspect.signature(getattr(module, name)).parameters.values() for module in (hierarchy, theirs)
         )

@@ -12,12 +12,12 @@ import agglom
 
 
 def usual(data, *arguments, **options):
-    """Naming the route keeps a call off the direct kernels."""
-    return agglom.cluster(data, *arguments, route="matrix", **options)
+    """A cap on memory keeps a call off the direct kernels."""
+    return agglom.cluster(data, *arguments, memory=1e12, **options)
 
 
 def usual_of_distances(distances, *arguments, **options):
-    return agglom.cluster_distances(distances, *arguments, route="matrix", **options)
+    return agglom.cluster_distances(distances, *arguments, memory=1e12, **options)
 
 
 def assert_same(tree, expected):

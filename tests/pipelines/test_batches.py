@@ -228,7 +228,7 @@ def test_an_executor_keeps_the_order_and_the_indices_of_errors(backend):
     assert reports[-1][1] == reports[-1][2] > 1
 
 
-@pytest.mark.parametrize("options", [{}, {"ties": "first", "threads": 1}])
+@pytest.mark.parametrize("options", [{}, {"ties": "first", "threads": 1, "weights": None, "progress": False}])
 def test_small_calls_skip_the_plan_and_give_the_same_trees(options, monkeypatch):
     sets = ragged(70, longest=70)
     inputs = [form for x in sets for form in (x, x[::-1, ::2], x.astype(">f4"), (10 * x).astype(int) | 1)]

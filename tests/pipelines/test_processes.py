@@ -29,7 +29,7 @@ PATIENCE = 120
 def trees(seed, threads=2):
     """One from each way that work reaches the cores."""
     cases = sample("likert", 700, 8, seed)
-    found = [agglom.cluster(cases[:20]), agglom.cluster(cases, route="matrix", threads=threads)]
+    found = [agglom.cluster(cases[:20]), agglom.cluster(cases, memory=1e12, threads=threads)]
     found.append(cluster_by("centres", cases, "ward", search="sweep", threads=threads))
     return [*found, agglom.cluster_many(ragged(2000, seed=seed), threads=threads)[-1]]
 
@@ -224,7 +224,7 @@ def test_memory_is_flat_over_many_calls():
         for _ in range(rounds):
             for cases in sets * 25:
                 agglom.cluster(cases)
-            agglom.cluster(sets[-1], route="matrix").cut(k=2)
+            agglom.cluster(sets[-1], memory=1e12).cut(k=2)
             agglom.cluster_many([*sets, sets[0] * np.nan], errors="keep").cut(k=1)
         gc.collect()
         # Python's cache of attribute lookups holds on to a few thousand of numba's strings.

@@ -4,7 +4,7 @@ from typing import Any, Unpack
 
 from agglom._api.recipes import small_call_on_cases, small_call_on_distances
 from agglom._api.request import request_for_cases, request_for_distances
-from agglom._inputs.options import Common, check_options
+from agglom._inputs.options import TIE_RULES, Common
 from agglom._metrics.catalogue import MetricLike
 from agglom._metrics.metric import Metric
 from agglom._plan import Plan
@@ -12,15 +12,24 @@ from agglom._rules.registry import find_rule
 from agglom._rules.rule import Rule
 from agglom._tree.tree import Tree
 
-_COMPILED = (str, Metric)
+_COMPILED, _SIMPLE = (str, Metric), (str, bool, type(None))
+_PLAIN_OPTIONS = {
+    *(("ties", ties) for ties in TIE_RULES),
+    ("route", "auto"),
+    ("route", "matrix"),
+    ("progress", False),
+    *((name, None) for name in Common.__optional_keys__ - {"ties", "route", "progress"}),
+}
 
 
 def _ties_of_plain_call(common: Common) -> str | None:
-    """The tie rule, unless another option needs more than the direct kernels offer."""
-    options = check_options(common)
-    given = {name for name, value in common.items() if value is not None and value is not False}
-    is_plain = given <= {"ties", "threads", "route"} and options.route in ("auto", "matrix")
-    return options.ties if is_plain else None
+    """The tie rule, unless another option needs more than the direct kernels offer, or is faulty."""
+    for name, value in common.items():
+        if name == "threads" and type(value) is int and value > 0:
+            continue
+        if type(value) not in _SIMPLE or (name, value) not in _PLAIN_OPTIONS:
+            return None
+    return common.get("ties", "last")
 
 
 def cluster(

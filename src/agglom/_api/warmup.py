@@ -1,6 +1,7 @@
 """Fills the kernel cache, by running every loop that a method and a metric can reach on a few cases."""
 
 import dataclasses
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -36,10 +37,11 @@ def warm_small(rule: Rule, metric: Metric) -> None:
     """What calls and batches of up to 2,000 cases need, and their cuts."""
     cases = _samples()[0][:10]
     condensed = distances(cases, metric=metric, condensed=True)
+    # Any cap on memory keeps a call off the direct kernels.
     for weights in (np.arange(1, 11), None):
-        cluster(cases, rule, metric, weights=weights, route="matrix")
-    cluster_distances(condensed, rule, route="matrix")
-    cluster_distances(condensed.astype(np.float32), rule, route="matrix")
+        cluster(cases, rule, metric, weights=weights, memory=math.inf)
+    cluster_distances(condensed, rule, memory=math.inf)
+    cluster_distances(condensed.astype(np.float32), rule, memory=math.inf)
     cluster_distances(condensed, rule)
     cluster_many([condensed], rule, "precomputed")
     cluster_many([cases], rule, metric).cut(k=2)

@@ -1,5 +1,6 @@
 """Hands each kind of file to the library that decodes it."""
 
+import contextlib
 import csv
 import io
 import re
@@ -62,6 +63,10 @@ def _read_text(data: bytes, reading: Reading) -> Grid:
 def _decode(data: bytes, reading: Reading) -> str:
     if reading.encoding:
         return data.decode(reading.encoding).removeprefix("\ufeff")
+    # Text that is valid UTF-8 is almost never anything else, though a guess on a few bytes may say so.
+    with contextlib.suppress(UnicodeDecodeError):
+        if b"\0" not in data and not data.isascii():
+            return data.decode("utf-8-sig")
     matches = require("charset_normalizer", "files").from_bytes(data, cp_isolation=_ENCODINGS)
     match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None:

@@ -101,7 +101,7 @@ def warn_if_distances(values: Array, category: type[Warning] = UserWarning) -> N
     if n < 2 or values.shape[1] != n or values[0, 0] != 0:
         return
     largest = xp.max(values)
-    if largest > 0 and xp.min(values) >= 0 and not xp.any(xp.linalg.diagonal(values) != 0):  # noqa: SIM102
+    if 0 < largest < np.inf and xp.min(values) >= 0 and not xp.any(xp.linalg.diagonal(values) != 0):  # noqa: SIM102
         if xp.max(xp.abs(values - values.T)) <= 1e-6 * largest:
             warnings.warn(
                 "data is square and symmetric with a zero diagonal, like a distance matrix, and is being "
