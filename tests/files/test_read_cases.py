@@ -73,6 +73,7 @@ SAME_TABLE = {
     "codes": with_column("Area", [f"{n * 7 % 30:03}" for n in range(50)]),
     "a category": with_column("Region", ["north", "south"] * 25),
     "serial codes": with_column("Ref", [f"ORG{n:04}" for n in range(50)]),
+    "codes that begin like a currency": with_column("Ref", [f"KR{n * 7:04}" for n in range(50)]),
     "dates with points": with_column("When", [f"{n % 28 + 1:02}.03.2020" for n in range(50)]),
     "dates": with_column("When", pd.date_range("2020-01-01", periods=50).date),
 }
@@ -120,6 +121,12 @@ def test_what_is_left_out_is_reported(read):
         ("0,125", 0.125),
         ("-$1,234.50", -1234.5),
         ("12,5 €", 12.5),
+        ("34344 kr", 34344),
+        ("kr. 1.200,50", 1200.5),
+        ("1 200 zł", 1200),
+        ("12 SEK", 12),
+        ("1.200,- Kč", 1200),
+        ("(12 €)", -12),
         ("(12.5)", -12.5),
         ("12.5-", -12.5),
         ("\u221212.5", -12.5),
@@ -160,6 +167,13 @@ def test_a_label_may_look_like_a_missing_value(read):
         ("n;x;y\na;1.234;2.5\nb;2.500;1", {}, [1.234, 2.5]),
         ("n,x\na,1.234\nb,2.500", {}, [1.234, 2.5]),
         ("n;x\na;1,234\nb;2,5", {}, [1.234, 2.5]),
+        ("n,x\na,1.200 €\nb,950 €\nc,1.150 €", {}, [1200, 950, 1150]),
+        ("n;x\na;1.200 kr\nb;950 kr", {}, [1200, 950]),
+        ('n,x\na,"£34,344"\nb,£950', {}, [34344, 950]),
+        ('n,x,y\na,"£34,344",1.5\nb,£950,2', {}, [34344, 950]),
+        ('n,x,y\na,1.200,"£34,344"\nb,950,£950', {}, [1.2, 950]),
+        ("n,x\na,$3.499\nb,$0.999", {}, [3.499, 0.999]),
+        ("n,x\na,$3.499\nb,$3.599", {"decimal": "."}, [3.499, 3.599]),
         ("n;x\na;1,234\nb;2,500", {"decimal": "."}, [1234, 2500]),
         ("n;x\na;1,234\nb;2,500", {"decimal": ","}, [1.234, 2.5]),
     ],
@@ -168,7 +182,14 @@ def test_three_digits_after_a_mark(read, content, options, expected):
     assert read(content, **options).values[:, 0].tolist() == expected
 
 
+def test_money_taken_as_thousands_is_reported(read):
+    read("n,x\na,1.200 €\nb,950 €")
+    assert 'Read "1.200 €" as 1200' in read.notes
+
+
 REFUSED = {
+    "money against the other columns": ("n,x,y\na,$3.499,1.5\nb,$3.599,2", "3.499 or 3499.*--decimal"),
+    "money with both marks": ("n\tx\na\t1.200 €\nb\t1,300 €", "1.2 or 1200.*--decimal"),
     "a bad cell": (
         CLEAN.replace("Alaska,10", "Alaska,approx 10"),
         r'row 3 \(Alaska\), column Murder: "approx 10"',

@@ -13,15 +13,19 @@ def settle(
 ) -> list[np.ndarray]:
     """Each column's numbers, with NaN only where a value is missing. `place` names a cell in an error."""
     marks = [reading.decimal or _evident_mark(column) for column in columns]
+    shown = set(marks) - {None}
+    marks = [
+        mark or _mark_of_money(column, shown, reading) for column, mark in zip(columns, marks, strict=True)
+    ]
     evident = set(marks) - {None}
     settled = []
     for column, mark in zip(columns, marks, strict=True):
         point, comma = column.numbers[:2]
-        if mark is None and point is not comma and (differing := (point < comma) | (point > comma)).any():
-            row = int(np.argmax(differing))
+        if mark is None and len(rows := _ambiguous_rows(column)):
+            row = int(rows[0])
             with_comma = "," in column.texts[row]
             mark = next(iter(evident)) if len(evident) == 1 else None if with_comma or evident else usual
-            if mark is None:
+            if mark is None or column.is_money:
                 raise ValueError(
                     f"{place(row, column)}: {quoted(column.texts[row])} could be {point[row]:.15g} or "
                     f"{comma[row]:.15g}. Give --decimal . or --decimal , for the file's decimal mark"
@@ -38,6 +42,28 @@ def _evident_mark(column: Column) -> str | None:
     no_point, no_comma = (np.isnan(values) for values in column.numbers[:2])
     points, commas = np.count_nonzero(no_comma & ~no_point), np.count_nonzero(no_point & ~no_comma)
     return None if not points + commas else "." if points >= commas else ","
+
+
+def _ambiguous_rows(column: Column) -> np.ndarray:
+    point, comma = column.numbers[:2]
+    return np.flatnonzero(point is not comma and (point < comma) | (point > comma))
+
+
+def _mark_of_money(column: Column, shown: set[str | None], reading: Reading) -> str | None:
+    """Three digits after a mark are thousands. Unit prices are the exception, so nothing may disagree."""
+    rows = _ambiguous_rows(column)
+    if not len(rows) or not column.is_money:
+        return None
+    marks = {"." if "," in column.texts[row] else "," for row in rows}
+    if len(marks) > 1 or (shown and not marks <= shown):
+        return None
+    mark = marks.pop()
+    if not shown:
+        value = (column.numbers.comma if mark == "," else column.numbers.point)[rows[0]]
+        note = f"Read {quoted(column.texts[rows[0]])} as {value:.15g}. If that is wrong, give --decimal."
+        if not any(earlier.endswith("give --decimal.") for earlier in reading.notes):
+            reading.notes.append(note)
+    return mark
 
 
 def _complaint(column: Column, row: int, mark: str | None, count: int) -> str:

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from agglom._files.reading import Reading, quoted
-from agglom._files.spelling import Numbers, read_numbers, tidy
+from agglom._files.spelling import Numbers, has_currency, read_numbers, tidy
+
+_MONEY_SAMPLE = 200
 
 
 @dataclass(eq=False)
@@ -35,6 +37,13 @@ class Column:
     def words(self) -> np.ndarray:
         """Which cells hold something other than a number."""
         return np.isnan(self.values) & ~self.numbers.missing
+
+    @functools.cached_property
+    def is_money(self) -> bool:
+        """Whether its numbers are written with a currency."""
+        if self.cells.dtype.kind != "O":
+            return False
+        return has_currency(self.cells[~np.isnan(self.values)][:_MONEY_SAMPLE])
 
 
 @dataclass(frozen=True)

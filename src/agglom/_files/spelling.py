@@ -14,11 +14,19 @@ MISSING = (
     *("#n/a", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "#name?"),
 )
 
-_CURRENCY = r"(?:(?:us|[acr])?\p{Sc}|usd|eur|gbp|chf)"
+_SIGN = r"(?:(?:us|hk|nz|[acrs])?\p{Sc}|usd|eur|gbp|chf)"
+# None of these is also a unit of measure, as Ft and R are.
+_ABBREVIATION = (
+    r"(?:[dns]?kr|zł|kč|lei|s?fr|rs|rp|円|元|"
+    r"aed|aud|brl|cad|cny|czk|dkk|hkd|huf|idr|ils|inr|isk|jpy|krw|mxn|nok|nzd|pln|ron|rub|sek|sgd|thb|zar)"
+)
+# An abbreviation in front is set apart from its amount: KR001 is a code.
+_CURRENCY = rf"^([-+(]?)(?:{_SIGN}|{_ABBREVIATION}[.\s])\s*|\s*(?:{_SIGN}|{_ABBREVIATION}\.?)(\)?)$"
 # Each rewrite takes a display format back to the number that a spreadsheet holds beneath it.
 _FORMATS = (
     (r"\x{2212}|\x{2013}", "-"),
-    (rf"^([-+(]?){_CURRENCY}\s*|\s*{_CURRENCY}$", r"\1"),
+    (_CURRENCY, r"\1\2"),
+    (r"(\d[.,])-+$", r"\1"),  # "12,-" is a round amount, not a negative one
     (r"^\((.*)\)$|^([^-]*)-$", r"-\1\2"),
     (r"^([-+]?[\d.,]+)\s*%$", r"\1e-2"),
 )
@@ -65,6 +73,15 @@ def read_numbers(cells: np.ndarray, also_missing: Sequence[str] = ()) -> Numbers
         missing |= np.isin(point, codes) | np.isin(comma, codes)
         point[missing] = comma[missing] = np.nan
     return Numbers(*(flat.reshape(cells.shape) for flat in (point, comma, empty, missing)))
+
+
+def has_currency(cells: np.ndarray) -> bool:
+    """Whether any of these strings begins or ends with a currency."""
+    arrow, compute = require("pyarrow", "files"), require("pyarrow.compute", "files")
+    text = arrow.array(
+        [unicodedata.normalize("NFKC", cell).strip().lower() for cell in cells], arrow.string()
+    )
+    return bool(compute.any(compute.match_substring_regex(text, _CURRENCY)).as_py())
 
 
 def _read_plain(text: Any, compute: Any) -> np.ndarray:
