@@ -284,6 +284,26 @@ def test_a_table_sorted_by_a_count_is_not_queried(read):
     assert read(frame.to_csv()).variables == list(FRAME.columns)
 
 
+@pytest.mark.parametrize("name", ["Ref", "UKPRN", ""])
+@pytest.mark.parametrize("cases", [4, 50])
+def test_codes_ahead_of_the_names_are_queried(read, name, cases):
+    codes = np.random.default_rng(0).choice(range(1000, 10_000), 50, replace=False)
+    content = with_rows(*with_column(name, codes).splitlines()[: cases + 1])
+    with pytest.raises(ValueError, match=f'identifier.*--exclude "{name or "column 1"}"'):
+        read(content)
+    assert read(content, exclude=[name or "column 1"]).variables == list(FRAME.columns)
+
+
+def test_counts_ahead_of_a_last_column_of_names_are_variables(read):
+    assert read("x,y,n\n1200,7,a\n3400,2,b\n2100,9,c\n9000,4,d\n1700,1,e").variables == ["x", "y"]
+
+
+@pytest.mark.parametrize("name", ["ID cards", "Post code", "Fees"])
+def test_money_is_never_an_identifier(read, name):
+    cases = read(with_column(name, [f"£{1000 + 7 * n}" for n in range(50)]))
+    assert cases.variables == [name, *FRAME.columns]
+
+
 def test_categories_become_codes(read):
     cases = read("name,colour,x\na,red,1\nb,none,5\nc,red,2\nd,NA,3", categories=True)
     assert cases.to_pandas()["colour"].tolist()[:3] == ["red", "none", "red"]

@@ -52,6 +52,8 @@ def assign_roles(columns: list[Column], reading: Reading) -> Roles:
     leading = next(
         (column for column in columns if not (column.numbers.missing.all() or is_text(column))), None
     )
+    if label is not None and (label.categorical or is_text(label)):
+        _query_codes_before_names(variables, columns[: columns.index(label)])
     _query_possible_identifiers(variables, leading, labelled=label is not None)
     if left_out := [f"{column.name} ({reasons[column]})" for column in free if column not in variables]:
         reading.notes.append(f"Columns left out: {listed(left_out)}. --variables can name them.")
@@ -104,7 +106,7 @@ def _distinct_share(column: Column) -> float:
 def _identifies(column: Column) -> str | None:
     """Why a column is taken to number or name the cases, if it is."""
     values = column.values[~np.isnan(column.values)]
-    if (np.trunc(values) != values).any():
+    if (np.trunc(values) != values).any() or column.is_money:
         return None
     names = (column.name, column.alias or "")
     if any(map(_ID_NAME.fullmatch, names)):
@@ -125,16 +127,30 @@ def _query_possible_identifiers(variables: list[Column], leading: Column | None,
     suspects = [column for column in variables if _may_identify(column, column is leading, labelled)]
     # Several such columns are rankings, and a lone variable is meant to be used.
     if len(suspects) == 1 and len(variables) > 1:
-        name = suspects[0].name
-        raise ValueError(
-            f"the column {name} holds distinct whole numbers, and may be an identifier. If it is, give "
-            f'--exclude "{name}" or --label "{name}"; if not, name it with the others in --variables'
-        )
+        raise _query(suspects[0].name)
+
+
+def _query_codes_before_names(variables: list[Column], before: list[Column]) -> None:
+    """Where the variables follow the names, distinct whole numbers ahead of the names are likely codes."""
+    ahead = [column for column in variables if column in before]
+    for column in ahead if len(ahead) < len(variables) else ():
+        values = column.values[~np.isnan(column.values)]
+        whole = (np.trunc(values) == values).all() and (values >= 0).all() and not column.is_money
+        telling = len(values) >= _FEWEST_TO_JUDGE or (values >= 1000).all()
+        if whole and telling and len(np.unique(values)) > 0.9 * len(values):
+            raise _query(column.name)
+
+
+def _query(name: str) -> ValueError:
+    return ValueError(
+        f"the column {name} holds distinct whole numbers, and may be an identifier. If it is, give "
+        f'--exclude "{name}" or --label "{name}"; if not, name it with the others in --variables'
+    )
 
 
 def _may_identify(column: Column, is_leading: bool, labelled: bool) -> bool:
     values = column.values
-    if len(values) < 2 * _FEWEST_TO_JUDGE or (np.trunc(values) != values).any():
+    if len(values) < 2 * _FEWEST_TO_JUDGE or (np.trunc(values) != values).any() or column.is_money:
         return False
     ordered = np.sort(values)
     span, rising = ordered[-1] - ordered[0] + 1, (values == ordered).all()
