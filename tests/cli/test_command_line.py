@@ -314,3 +314,12 @@ def test_a_closed_pipe_ends_quietly(run):
     os.close(write_end)
     assert done.returncode == 141
     assert done.stderr.splitlines()[-1].startswith("Clustered 50 cases")
+
+
+def test_labels_that_are_shuffled_row_numbers_do_not_reorder_mixed_cases(run):
+    frame = FRAME.assign(side=["north", "south"] * 25)
+    frame.to_csv("named.csv")
+    frame.set_axis(np.random.default_rng(0).permutation(50)).to_csv("numbered.csv", index_label="id")
+    assert run("cluster numbered.csv --metric gower --show scores") == run(
+        "cluster named.csv --metric gower --show scores"
+    )

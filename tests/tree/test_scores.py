@@ -166,3 +166,32 @@ def test_cophenetic_distances_match_scipy(tree):
 def test_cophenetic_distances_that_cannot_fit_are_refused():
     with pytest.raises(MemoryError, match=r"need 4\.0 TB"):
         chain_tree(1_000_000).cophenetic()
+
+
+@pytest.mark.parametrize(
+    "index",
+    [[f"case\n{n}" for n in range(40)], np.arange(40)[::-1], pd.date_range("2020-01-01", periods=40)],
+)
+def test_a_reordered_frame_is_matched_by_name(index, tmp_path):
+    frame, order = pd.DataFrame(DATA, index), np.random.default_rng(0).permutation(40)
+    agglom.cluster(frame).save(tmp_path / "tree")
+    tree = agglom.Tree.load(tmp_path / "tree")
+    for moved in (frame.iloc[order], frame.iloc[::-1]):
+        assert tree.scores(moved).to_csv() == tree.scores(DATA).to_csv()
+        assert tree.profile(moved, 3).to_csv() == tree.profile(frame, 3).to_csv()
+    assert agglom.report(tree, frame.iloc[order]) == agglom.report(tree, frame)
+
+    square = pd.DataFrame(squareform(pdist(DATA)), index, index)
+    tree = agglom.cluster_distances(square)
+    for moved in (square.iloc[order, order], square.iloc[order]):
+        assert tree.cophenetic_correlation(moved) == tree.cophenetic_correlation(pdist(DATA))
+    assert agglom.report(tree, square.iloc[order, order]) == agglom.report(tree, square)
+
+
+def test_a_frame_that_cannot_be_matched_by_name_is_refused():
+    frame = pd.DataFrame(DATA, list("ab" * 20))
+    tree = agglom.cluster(frame)
+    assert tree.scores(frame).to_csv() == tree.scores(frame.reset_index(drop=True)).to_csv()
+    for other in (frame.iloc[::-1], frame.rename({"a": "c"})):
+        with pytest.raises(ValueError, match="at row 0, where the tree has 'a'"):
+            tree.scores(other)

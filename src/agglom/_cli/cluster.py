@@ -129,7 +129,9 @@ def _scores(done: clustering.Clustering, arguments: argparse.Namespace) -> Table
 def _profile(done: clustering.Clustering, arguments: argparse.Namespace) -> Table:
     if done.cases is None:
         raise ValueError("a profile needs the cases: give their file, and any saved tree as --tree")
-    table = _numbered_from_one(done.tree).profile(done.cases.to_pandas(), **_cut(arguments))
+    tree = _numbered_from_one(done.tree)
+    # The rows are in the tree's order, but a saved tree may lack the file's names.
+    table = tree.profile(done.cases.to_pandas().set_axis(list(tree.names or ())), **_cut(arguments))
     return Table({name: table[name] + 1 if name == "cluster" else table[name] for name in table})
 
 

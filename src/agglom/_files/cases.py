@@ -43,6 +43,8 @@ class Cases:
         frame = pandas.DataFrame(self.values)
         for position, words in self.categories.items():
             frame[position] = pandas.Categorical.from_codes(frame[position].fillna(-1).astype(int), words)
+        if self.names:
+            frame.index = self.names  # A tree matches a frame's rows by name.
         return frame.set_axis(self.variables, axis="columns")
 
 

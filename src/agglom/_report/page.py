@@ -14,7 +14,7 @@ from agglom._runtime.atomic import replacing
 from agglom._runtime.extras import require
 from agglom._runtime.text import printable
 from agglom._runtime.workers import Workers
-from agglom._tree.arguments import cluster_count, cluster_counts, names_of
+from agglom._tree.arguments import cluster_count, cluster_counts, in_input_order, names_of
 from agglom._tree.cophenetic import correlation_with
 from agglom._tree.measured import Measured, is_from_distances
 from agglom._tree.profile import Variables
@@ -87,7 +87,10 @@ def report(
     names = (
         [f"case {row + 1}" for row in range(tree.rows)] if tree.names is None else map(printable, tree.names)
     )
+    data = in_input_order(tree, data, square=metric is None and is_from_distances(tree))
     tree = replace(tree, names=tuple(names))
+    if hasattr(data, "iloc") and len(data) == tree.rows:
+        data = data.set_axis(list(tree.names or ()))  # Renamed with the tree, so that they still match.
     k = None if k is None else cluster_count(tree, k)
     measured = measured_if_given(tree, data, metric, Workers(threads))
     variables = Variables(tree, data) if measured is not None and measured.has_cases else None

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from agglom._inputs.numbers import is_frame
+
 if TYPE_CHECKING:
     from agglom._tree.tree import Tree
 
@@ -67,6 +69,40 @@ def cut_height(height: Any) -> float:
 def check_rows(tree: Tree, rows: int) -> None:
     if rows != tree.rows:
         raise ValueError(f"data has {rows} rows, but the tree was built from {tree.rows}")
+
+
+def in_input_order(tree: Tree, data: Any, *, square: bool = False) -> Any:
+    """A data frame with its rows, and if `square` its columns, in the order of the tree's names."""
+    if tree.names is None or not (is_frame(data) and hasattr(data, "iloc")):
+        return data
+    check_rows(tree, len(data))
+    # As text, because a saved tree keeps names such as dates in that form.
+    names, index = list(map(str, tree.names)), list(map(str, data.index.tolist()))
+    if index == names or tuple(data.index.tolist()) == tree.names:
+        return data
+    rows = _positions(names, index)
+    if rows is None:
+        if index == list(map(str, range(tree.rows))):
+            return data  # A default index names nothing.
+        row = next(row for row, name in enumerate(names) if name != index[row])
+        raise ValueError(
+            f"data's index has {index[row]!r} at row {row}, where the tree has {names[row]!r}, and the rows "
+            "cannot be matched by name, as the names differ or repeat. If the rows are in the tree's order, "
+            "pass data.reset_index(drop=True)"
+        )
+    if square and data.shape[1] == tree.rows:
+        return data.iloc[rows, _positions(names, list(map(str, data.columns.tolist()))) or rows]
+    return data.iloc[rows]
+
+
+def _positions(names: list[str], labels: list[str]) -> list[int] | None:
+    """Where each name is among as many labels, if they match one to one."""
+    places = {label: position for position, label in enumerate(labels)}
+    return (
+        [places[name] for name in names]
+        if len(places) == len(names) and places.keys() == set(names)
+        else None
+    )
 
 
 def _row_named(tree: Tree, name: Any) -> int:

@@ -18,7 +18,7 @@ from agglom._metrics.tiles import Tiles
 from agglom._runtime.arrays import row_blocks, to_host
 from agglom._runtime.layouts import rectangle, upper_triangle
 from agglom._runtime.workers import Workers
-from agglom._tree.arguments import check_rows, whole_number
+from agglom._tree.arguments import check_rows, in_input_order, whole_number
 from agglom._tree.units import unit_scaled
 from agglom._tree.walks import leaf_order, node_starts
 
@@ -61,6 +61,7 @@ class Measured:
         self.coordinates: np.ndarray | None = None
         self._matrix: np.ndarray | None = None
         self.has_cases = metric is not None or not is_from_distances(tree)
+        data = in_input_order(tree, data, square=not self.has_cases)
         if not self.has_cases:
             checked = check_distances(data, workers)
             check_rows(tree, checked.roster.rows)

@@ -11,7 +11,7 @@ import numpy as np
 from agglom._inputs.numbers import as_floats, is_frame, is_missing
 from agglom._inputs.standardize import standardized
 from agglom._runtime.arrays import to_host
-from agglom._tree.arguments import check_rows, names_of
+from agglom._tree.arguments import check_rows, in_input_order, names_of
 from agglom._tree.cuts import kept_merges, labels_keeping
 from agglom._tree.measured import is_from_distances, tree_metric
 from agglom._tree.table import Table
@@ -65,7 +65,7 @@ class Variables:
     """Any variables measured on a tree's cases: numbers, and columns of categories."""
 
     def __init__(self, tree: Tree, data: Any) -> None:
-        self._tree = tree
+        self._tree, data = tree, in_input_order(tree, data)
         numbers, categories = _numbers_and_categories(data)
         values = to_host(as_floats(numbers, "data"))
         if values.ndim != 2:
