@@ -195,3 +195,17 @@ def test_a_frame_that_cannot_be_matched_by_name_is_refused():
     for other in (frame.iloc[::-1], frame.rename({"a": "c"})):
         with pytest.raises(ValueError, match="at row 0, where the tree has 'a'"):
             tree.scores(other)
+
+
+@pytest.mark.parametrize("name", ["cosine", "Euclidean", "manhattan"])
+def test_a_function_named_like_a_built_in_is_still_a_function(name):
+    def first_only(x, y):
+        return abs(x[0] - y[0])
+
+    first_only.__name__ = name
+    tree = agglom.cluster(DATA, "average", first_only)
+    for read in (tree.scores, tree.cophenetic_correlation, lambda data: agglom.report(tree, data)):
+        with pytest.raises(ValueError, match="pass it again as metric="):
+            read(DATA)
+    expected = hierarchy.cophenet(tree.to_scipy(), pdist(DATA[:, :1]))[0]
+    assert tree.cophenetic_correlation(DATA, metric=first_only) == pytest.approx(expected)

@@ -41,6 +41,8 @@ def find_metric(metric: MetricLike) -> Metric:
         return metric
     if callable(metric):
         name = getattr(metric, "__name__", type(metric).__name__)
+        # A tree finds its metric again by name, and must not find a built-in in its place.
+        name += " (function)" * (name.lower() in _BY_NAME)
         record = Metric(name, function=metric, needs_float64=True, undefined="is NaN or negative")
         undefined = f"{NOTHING_SHARED}, or it is NaN or negative"
         pairwise = dataclasses.replace(record, function=function_over_shared(metric), undefined=undefined)

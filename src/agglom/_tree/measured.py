@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,6 @@ import numpy as np
 from agglom._inputs.cases import check_cases
 from agglom._inputs.precomputed import check_distances
 from agglom._metrics.catalogue import find_metric
-from agglom._metrics.interval import minkowski, power
 from agglom._metrics.metric import Metric
 from agglom._metrics.points import prepare_points
 from agglom._metrics.tiles import Tiles
@@ -27,7 +25,6 @@ if TYPE_CHECKING:
 
 _BLOCK_ENTRIES = 1 << 21
 _FEWEST_BLOCK_ROWS = 8
-_WITH_PARAMETERS = re.compile(r"(?:minkowski|power)\(p=(?P<p>[\d.e+-]+)(?:, r=(?P<r>[\d.e+-]+))?\)")
 
 
 def is_from_distances(tree: Tree) -> bool:
@@ -37,9 +34,6 @@ def is_from_distances(tree: Tree) -> bool:
 
 def tree_metric(tree: Tree) -> Metric | None:
     """None for a metric whose name does not bring it back, such as a function."""
-    if found := _WITH_PARAMETERS.fullmatch(tree.metric or ""):
-        p = float(found["p"])
-        return minkowski(p) if found["r"] is None else power(p, float(found["r"]))
     try:
         return find_metric(tree.metric or "euclidean")
     except ValueError:
