@@ -6,7 +6,7 @@ import pytest
 from scipy.cluster import hierarchy
 from trees import blobs, chain_tree, leaf_sets, random_tree, scipy_tree
 
-from agglom import Tree
+from agglom import Tree, cluster, divide, flexible
 
 
 def test_a_tree_stays_immutable_through_pickling():
@@ -85,3 +85,28 @@ def test_labels_and_marks():
         [True, False],
     ]
     assert "tie" not in tree.table(marks=True).columns
+
+
+@pytest.mark.parametrize(
+    ("method", "metric"),
+    [
+        ("Ward", "Euclidean"),
+        ("ward.D2", "sqeuclidean"),
+        ("mcquitty", "manhattan"),
+        ("average", "cosine_similarity"),
+    ],
+)
+def test_from_scipy_resolves_names_as_cluster_does(method, metric):
+    built = cluster(blobs(), method, metric)
+    tree = Tree.from_scipy(built.to_scipy(), method=method, metric=metric)
+    assert (tree.method, tree.metric) == (built.method, built.metric)
+    np.testing.assert_array_equal(tree.table()["coefficient"], built.table()["coefficient"])
+
+
+def test_from_scipy_takes_any_recorded_method_and_refuses_unknown_names():
+    for built in (divide(blobs()), cluster(blobs(), flexible(-0.5))):
+        assert Tree.from_scipy(built.to_scipy(), method=built.method).method == built.method
+    with pytest.raises(ValueError, match=r"unknown method 'wrad'.*divisive"):
+        Tree.from_scipy(built.to_scipy(), method="wrad")
+    with pytest.raises(ValueError, match="unknown metric 'euclidian'"):
+        Tree.from_scipy(built.to_scipy(), metric="euclidian")

@@ -1,6 +1,6 @@
 """The names of the linkage rules."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from agglom._rules.probes import check_reducible
@@ -54,7 +54,8 @@ def linkages() -> list[str]:
     return [rule.name for rule in _RULES.values()]
 
 
-def find_rule(method: str | Rule) -> Rule:
+def find_rule(method: str | Rule, also: Sequence[str] = ()) -> Rule:
+    """`also` are further methods that the caller takes, to list with the choices."""
     if isinstance(method, Rule):
         return method
     if not isinstance(method, str):
@@ -67,7 +68,7 @@ def find_rule(method: str | Rule) -> Rule:
             'Use "ward" (ward.D2), or reproduce it with cluster_distances(d, "ward", squared=True)'
         )
     if key not in _RULES:
-        raise ValueError(f"unknown method {method!r}; choose from {', '.join(linkages())}")
+        raise ValueError(f"unknown method {method!r}; choose from {', '.join([*linkages(), *also])}")
     rule = _RULES[key]
     if rule.reducible and key not in _BUILT_IN:
         check_reducible(rule)

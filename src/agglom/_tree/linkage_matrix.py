@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from agglom._metrics.catalogue import find_metric
+from agglom._rules.registry import find_rule
 from agglom._tree.walks import totals_below
 
 if TYPE_CHECKING:
@@ -40,6 +43,23 @@ def to_scipy(tree: Tree) -> np.ndarray:
     matrix = np.empty((len(tree.heights), 4))
     matrix[:, :2], matrix[:, 2], matrix[:, 3] = tree.children, tree.heights, tree.sizes
     return matrix
+
+
+def settings_from_names(method: str | None, metric: str | None) -> dict[str, Any]:
+    """What a tree built here with this method and metric would record."""
+    settings: dict[str, Any] = {}
+    if isinstance(method, str) and re.fullmatch(r"divisive|flexible\(beta=[\d.e+-]+\)", method.lower()):
+        settings["method"] = method.lower()
+    elif method is not None:
+        settings["method"] = find_rule(method, also=["divisive"]).name
+    if metric is not None:
+        measure = find_metric(metric)
+        settings |= {
+            "metric": measure.name,
+            "squared": bool(measure.squared_euclidean),
+            "similarity_maximum": measure.similarity_maximum,
+        }
+    return settings
 
 
 def fields_from_scipy(linkage_matrix: ArrayLike, names: Iterable[Any] | None) -> dict[str, Any]:

@@ -98,7 +98,8 @@ class Tree:
         >>> Tree.from_scipy([[0, 2, 1.0, 2], [1, 3, 4.0, 3]]).cut(k=2)
         array([0, 1, 0])
         """
-        return cls(**linkage_matrix.fields_from_scipy(Z, names), method=method, metric=metric)
+        settings = linkage_matrix.settings_from_names(method, metric)
+        return cls(**linkage_matrix.fields_from_scipy(Z, names), **settings)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Tree":
