@@ -241,6 +241,7 @@ def test_a_failed_write_leaves_the_old_output(run, monkeypatch):
         ("cluster a.csv --k 0", "from 1"),
         ("cluster a.csv --k 2-99999999999", "50"),
         ("cluster a.csv --method wards", "unknown method"),
+        ("cluster a.csv --method nope", "divisive"),
         ("cluster a.csv --metric euclid", "did you mean euclidean"),
         ("cluster a.csv --method ward --metric cityblock", "agglom distances"),
         ("cluster a.csv --standardize zz", "standardize must be"),

@@ -113,7 +113,7 @@ def _merging_keywords(arguments: argparse.Namespace, default_method: str) -> dic
     unused = ("beta", "ties", "squared", "device") if method in _DIVISIVE else ("beta",)
     source.refuse(arguments, unused, f"to the method {method}")
     # An unknown name is refused now, not after a large file has been read.
-    return keywords if method in _DIVISIVE else keywords | {"method": find_rule(method)}
+    return keywords if method in _DIVISIVE else keywords | {"method": find_rule(method, also=["divisive"])}
 
 
 def _from_saved_tree(arguments: argparse.Namespace) -> Clustering:
