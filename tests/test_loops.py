@@ -8,7 +8,7 @@ from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import pdist, squareform
 
 import agglom
-from agglom._merge import rounds
+from agglom._merge import rounds, sequential
 from agglom._nearest.device_triangle import DeviceTriangle
 from agglom._nearest.triangle import TriangleClusters
 
@@ -36,8 +36,23 @@ def test_small_problems_are_the_textbooks_stage_for_stage(method, ties):
         )
         expected = textbook(pdist(x, "sqeuclidean"), method, ties)
         assert stages(agglom.cluster(x, method, "sqeuclidean", ties=ties)) == expected
+        # Names take a call past the direct kernels, to the loop that keeps unions in the later row.
+        assert stages(agglom.cluster(x, method, "sqeuclidean", ties=ties, names=range(len(x)))) == expected
         square = squareform(pdist(x, "sqeuclidean"))
         assert stages(agglom.cluster_distances(square, method, squared=True, ties=ties)) == expected
+
+
+@pytest.mark.parametrize("ties", ["last", "first"])
+def test_a_plateau_of_ties_takes_a_linear_number_of_rescans(ties, monkeypatch):
+    n, random, counts, merge_stages = 600, np.random.default_rng(0), [], sequential.merge_stages
+    d = np.minimum(random.random(n * (n - 1) // 2) * 200, 1.0)
+    monkeypatch.setattr(
+        sequential, "merge_stages", lambda *given: counts.append(merge_stages(*given)) or counts[-1]
+    )
+    assert stages(agglom.cluster_distances(d, "complete", ties=ties, names=range(n))) == textbook(
+        d, "complete", ties
+    )
+    assert 0 < sum(counts) < 16 * n
 
 
 @pytest.mark.parametrize("kind", ["noise", "likert"])

@@ -12,7 +12,7 @@ import numpy as np
 from agglom._inputs.precomputed import ASYMMETRY, DIAGONAL, NEGATIVE
 from agglom._merge.merges import Merges, number_nodes
 from agglom._merge.queue import Queue
-from agglom._merge.sequential import State, merge_stages, reset, row_start, scan_rows
+from agglom._merge.sequential import NOT_A_NUMBER, State, merge_stages, reset, row_start, scan_rows
 from agglom._metrics.stored import Reading, Triangle, copy_rows
 from agglom._metrics.tiles import fill_rows, pack
 from agglom._runtime.compile import inlined, kernel
@@ -95,9 +95,9 @@ def merge(rule: Any, settings: Settings, scratch: np.ndarray, out: StageArrays) 
     for case in range(n):
         size[case] = 1
     reset(state, settings.last)
-    if not (
-        scan_rows(state, settings.last, first, n) and merge_stages(rule, state, settings.last, first, n - 1)
-    ):
+    if not scan_rows(state, settings.last, first, n):
+        return False
+    if merge_stages(rule, state, settings.last, first, n - 1, first) == NOT_A_NUMBER:
         return False
     number_nodes(merges, live, children, sizes)
     for stage in range(n - 1 if settings.takes_root else 0):

@@ -1,5 +1,6 @@
 """The matrix route: distances, stored or computed, merged on the host."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -58,8 +59,8 @@ def filled_triangle(job: Job, source: RowSource, layout: Layout) -> np.ndarray:
 
 
 def sequential(job: Job, source: RowSource | None = None) -> tuple[Merges, np.ndarray]:
-    matrix = filled_triangle(job, source or row_source(job), lower_triangle(job.n))
-    return merge_sequentially(job.rule, matrix, job.sizes, job.ties, job.workers)
+    fill = functools.partial(filled_triangle, job, source or row_source(job), lower_triangle(job.n))
+    return merge_sequentially(job.rule, fill, job.sizes, job.ties, job.workers)
 
 
 def spanning(job: Job, pool_bytes: int) -> tuple[Merges, bool]:
@@ -87,10 +88,14 @@ def finish_sequentially(
 ) -> tuple[Merges, bool]:
     """Take over from rounds that have stalled."""
     by_name = positions.occupied[np.argsort(positions.names[positions.occupied])]
-    matrix = np.empty(pair_count(len(by_name)), job.dtype)
-    StoredRows(triangle, by_name).fill(lower_triangle(len(by_name)), matrix, job.workers)
+
+    def fill() -> np.ndarray:
+        matrix = np.empty(pair_count(len(by_name)), job.dtype)
+        StoredRows(triangle, by_name).fill(lower_triangle(len(by_name)), matrix, job.workers)
+        return matrix
+
     size, height = positions.size[by_name], positions.height[by_name]
-    rest, tied = merge_sequentially(job.rule, matrix, size, job.ties, job.workers, height)
+    rest, tied = merge_sequentially(job.rule, fill, size, job.ties, job.workers, height)
     merges = concatenated(done, rest.renamed(positions.names[by_name]))
     return in_textbook_order(merges, job.n, job.ties), saw_tie or bool(tied.any())
 
