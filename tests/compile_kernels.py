@@ -11,7 +11,7 @@ from triton.backends.compiler import GPUTarget
 from agglom._gpu.distances import FusedBlocks
 from agglom._gpu.search import FLOAT16, FLOAT64, FusedSearch
 from agglom._gpu.triangle import FusedTriangle
-from agglom._merge.merges import Merges
+from agglom._merges import Merges
 from agglom._metrics.catalogue import find_metric
 from agglom._metrics.points import prepare_points
 from agglom._nearest.centres import starting_space

@@ -45,11 +45,12 @@ def test_small_problems_are_the_textbooks_stage_for_stage(method, ties):
 @pytest.mark.parametrize("ties", ["last", "first"])
 def test_a_plateau_of_ties_takes_a_linear_number_of_rescans(ties, monkeypatch):
     n, random, counts, merge_stages = 600, np.random.default_rng(0), [], sequential.merge_stages
+    agglom.register_linkage("farthest")(lambda d_ac, d_bc, d_ab, a, b, c: max(d_ac, d_bc))
     d = np.minimum(random.random(n * (n - 1) // 2) * 200, 1.0)
     monkeypatch.setattr(
         sequential, "merge_stages", lambda *given: counts.append(merge_stages(*given)) or counts[-1]
     )
-    assert stages(agglom.cluster_distances(d, "complete", ties=ties, names=range(n))) == textbook(
+    assert stages(agglom.cluster_distances(d, "farthest", ties=ties, names=range(n))) == textbook(
         d, "complete", ties
     )
     assert 0 < sum(counts) < 16 * n

@@ -12,7 +12,7 @@ from agglom._metrics.catalogue import metrics
 from agglom._metrics.gower import gower
 from agglom._metrics.interval import minkowski, power
 from agglom._metrics.whitened import mahalanobis, seuclidean
-from agglom._plan import Plan
+from agglom._plan.plan import Plan
 from agglom._report.page import report
 from agglom._rules.builtin import flexible
 from agglom._rules.registry import linkages, register_linkage

@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import agglom
-from agglom import AgglomerativeClustering, _plan
+from agglom import AgglomerativeClustering
 
 RANDOM = np.random.default_rng(0)
 SMOOTH, LIKERT = RANDOM.normal(size=(150, 3)), RANDOM.integers(1, 6, (150, 4)).astype(float)
@@ -48,7 +48,7 @@ def test_parameters_and_defaults_are_sklearns():
 @pytest.mark.parametrize("fast_loops", [False, True])
 def test_labels_and_children_are_sklearns(linkage, data, fast_loops, monkeypatch):
     if fast_loops:
-        monkeypatch.setattr(_plan, "TEXTBOOK_CASES", 0)
+        monkeypatch.setattr("agglom._plan.plan.TEXTBOOK_CASES", 0)
     for k in (1, 2, 7, 40, 150):
         assert_as_sklearn(data, n_clusters=k, linkage=linkage)
     assert_as_sklearn(data, n_clusters=None, distance_threshold=2.0, linkage=linkage)

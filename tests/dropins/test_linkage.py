@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy as theirs
 from scipy.spatial.distance import pdist
 
-from agglom import _plan, hierarchy
+from agglom import hierarchy
 
 METHODS = ["single", "complete", "average", "weighted", "ward", "centroid", "median"]
 
@@ -36,7 +36,7 @@ def assert_same_matrix(ours, expected):
 @pytest.fixture
 def fast_loops(monkeypatch):
     """Small inputs take the loops that large ones do."""
-    monkeypatch.setattr(_plan, "TEXTBOOK_CASES", 0)
+    monkeypatch.setattr("agglom._plan.plan.TEXTBOOK_CASES", 0)
 
 
 def test_every_public_name_of_scipy_is_here_with_its_signature():
@@ -137,7 +137,7 @@ def test_thousands_of_tied_cases(method):
 
 def test_without_room_for_a_square_the_chain_keeps_scipys_order(monkeypatch):
     data = tied_data("likert", 2100)
-    monkeypatch.setattr(_plan, "free_memory", lambda: 28e6)
+    monkeypatch.setattr("agglom._plan.choice.free_memory", lambda: 28e6)
     assert_array_equal(hierarchy.linkage(data, "complete"), theirs.linkage(data, "complete"))
 
 

@@ -10,7 +10,7 @@ from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import pdist, squareform
 
 import agglom
-from agglom import _plan, hierarchy
+from agglom import hierarchy
 from agglom._api import many
 from agglom._routes import batch as chunks
 
@@ -22,7 +22,7 @@ def no_python_per_item(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _short_chunks(monkeypatch):
-    monkeypatch.setattr(_plan, "_CHUNK", 1e5)
+    monkeypatch.setattr("agglom._plan.parts._CHUNK", 1e5)
 
 
 @pytest.mark.usefixtures("no_python_per_item")
@@ -82,7 +82,7 @@ def test_precomputed_items_may_be_square_condensed_or_padded(squared, backend):
 
 
 def test_items_may_differ_in_everything(monkeypatch):
-    monkeypatch.setattr(_plan, "_CHUNKED_ITEM", 1e5)
+    monkeypatch.setattr("agglom._plan.parts._CHUNKED_ITEM", 1e5)
     cases = ragged(21)[-1]
     frame = pd.DataFrame(cases, index=[f"case {row}" for row in range(21)])
     large = np.random.default_rng(0).normal(size=(300, 3))

@@ -7,7 +7,7 @@ from agglom._api.request import request_for_cases, request_for_distances
 from agglom._inputs.options import TIE_RULES, Common
 from agglom._metrics.catalogue import MetricLike
 from agglom._metrics.metric import Metric
-from agglom._plan import Plan
+from agglom._plan.plan import Plan
 from agglom._rules.registry import find_rule
 from agglom._rules.rule import Rule
 from agglom._tree.tree import Tree

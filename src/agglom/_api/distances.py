@@ -10,7 +10,7 @@ from agglom._inputs.options import precision_of
 from agglom._metrics.catalogue import MetricLike, find_metric
 from agglom._metrics.points import Points, prepare_points, times_power_of_two
 from agglom._metrics.tiles import Tiles
-from agglom._plan import is_textbook
+from agglom._plan.plan import is_textbook
 from agglom._routes.device import blocks_of
 from agglom._runtime.arrays import Array, as_float, beside, empty, float_type, namespace, to_host
 from agglom._runtime.devices import ensure_room

@@ -14,7 +14,7 @@ from agglom._metrics.catalogue import MetricLike, find_metric
 from agglom._metrics.points import fits_float32, prepare_points, range_exponent, unscaled_heights
 from agglom._metrics.stored import Reading, StoredRows, triangle_of
 from agglom._metrics.tiles import Tiles
-from agglom._plan import is_textbook
+from agglom._plan.plan import is_textbook
 from agglom._runtime.arrays import itemsize, to_host
 from agglom._runtime.devices import ensure_room
 from agglom._runtime.layouts import RowSource, rectangle

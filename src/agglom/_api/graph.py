@@ -13,9 +13,10 @@ from agglom._inputs.options import check_options
 from agglom._inputs.roster import call_roster
 from agglom._merge.contraction import merge_by_contraction
 from agglom._merge.graph import merge_with_fill
-from agglom._merge.merges import completed
+from agglom._merges import completed
 from agglom._metrics.points import range_exponent, times_power_of_two, unscaled_heights
-from agglom._plan import check_room_for_graph, is_textbook
+from agglom._plan.choice import check_room_for_graph
+from agglom._plan.plan import is_textbook
 from agglom._rules.registry import find_rule
 from agglom._rules.rule import Rule
 from agglom._runtime.workers import Progress

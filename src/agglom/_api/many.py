@@ -13,7 +13,7 @@ from agglom._inputs.options import Common, check_options, is_dask_client
 from agglom._inputs.standardize import standardized
 from agglom._metrics.catalogue import MetricLike, find_metric
 from agglom._metrics.metric import Metric
-from agglom._plan import batch_parts
+from agglom._plan.parts import batch_parts
 from agglom._routes.batch import DirectRun, Recipe
 from agglom._rules.registry import find_rule
 from agglom._rules.rule import Rule

@@ -7,12 +7,13 @@ from typing import Any
 import numba
 import numpy as np
 
-from agglom import _plan
 from agglom._api.request import description_of, working_metric
 from agglom._inputs.precomputed import cases_within
 from agglom._metrics.catalogue import find_metric
 from agglom._metrics.metric import Metric
 from agglom._metrics.points import unscaled_limit
+from agglom._plan.parts import most_direct_cases
+from agglom._plan.plan import textbook_cases
 from agglom._routes import direct
 from agglom._routes import direct_scipy_order as in_order
 from agglom._routes.batch import Recipe
@@ -107,14 +108,14 @@ def _call_on_cases(recipe: Recipe, make_grower: Callable[[Recipe], Grower]) -> S
         return lambda data: None
     # Input that is too large must not wait for a kernel that it will not use.
     grower, prepares = functools.cache(lambda: make_grower(recipe)), recipe.prepares
-    most_cases = functools.lru_cache(_KEPT_RECIPES)(functools.partial(_plan.most_direct_cases, recipe.metric))
+    most_cases = functools.lru_cache(_KEPT_RECIPES)(functools.partial(most_direct_cases, recipe.metric))
 
     def call(data: Any) -> Any:
         if not _is_plain(data) or data.ndim != 2:
             return None
         n, width = data.shape
         # A square that starts with a zero may be a matrix of distances, which calls for a warning.
-        if not (width and 0 < n <= most_cases(width) and n <= _plan.TEXTBOOK_CASES) or (
+        if not (width and 0 < n <= most_cases(width) and n <= textbook_cases("auto")) or (
             n == width and not data[0, 0]
         ):
             return None
@@ -128,7 +129,7 @@ def _call_on_cases(recipe: Recipe, make_grower: Callable[[Recipe], Grower]) -> S
 
 
 def _call_on_distances(recipe: Recipe, make_grower: Callable[[Recipe], Grower]) -> SmallCall:
-    grower, most_cases = functools.cache(lambda: make_grower(recipe)), _plan.most_direct_cases(None, 0)
+    grower, most_cases = functools.cache(lambda: make_grower(recipe)), most_direct_cases(None, 0)
 
     def call(distances: Any) -> Any:
         if not _is_plain(distances):
@@ -138,7 +139,7 @@ def _call_on_distances(recipe: Recipe, make_grower: Callable[[Recipe], Grower]) 
             fits = n * (n - 1) == 2 * len(distances)
         else:
             fits = distances.ndim == 2 and (n := len(distances)) == distances.shape[1]
-        if not (fits and 0 < n <= most_cases and n <= _plan.TEXTBOOK_CASES):
+        if not (fits and 0 < n <= most_cases and n <= textbook_cases("auto")):
             return None
         return grower()(np.ascontiguousarray(distances.ravel("K"), _FLOAT), n, 0)
 

@@ -17,7 +17,7 @@ from agglom._inputs.options import Common, Options, check_options
 from agglom._inputs.precomputed import check_distances
 from agglom._inputs.roster import Roster
 from agglom._inputs.sparse import check_sparse_cases, prepare_sparse_points
-from agglom._merge.merges import Merges, concatenated, in_textbook_order, joined_in_tie_order, number_nodes
+from agglom._merges import Merges, concatenated, in_textbook_order, joined_in_tie_order, number_nodes
 from agglom._metrics.builder import direct_sums
 from agglom._metrics.catalogue import MetricLike, find_metric
 from agglom._metrics.metric import Metric
@@ -31,7 +31,8 @@ from agglom._metrics.points import (
 )
 from agglom._metrics.sparse import SparsePoints
 from agglom._metrics.stored import Reading
-from agglom._plan import Plan, choose, is_textbook, textbook_cases
+from agglom._plan.choice import choose
+from agglom._plan.plan import Plan, is_textbook, textbook_cases
 from agglom._routes.run import run
 from agglom._rules.probes import ignores_units
 from agglom._rules.registry import find_rule

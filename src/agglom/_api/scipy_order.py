@@ -11,18 +11,14 @@ from agglom._inputs.cases import check_cases
 from agglom._inputs.numbers import as_floats, is_sparse
 from agglom._inputs.options import Common
 from agglom._inputs.precomputed import cases_within
-from agglom._merge.merges import Merges
+from agglom._merges import Merges
 from agglom._metrics.catalogue import find_metric
 from agglom._metrics.interval import EUCLIDEAN
 from agglom._metrics.metric import Metric
 from agglom._metrics.points import Points
-from agglom._plan import (
-    choose,
-    is_textbook,
-    plan_in_scipy_order,
-    starts_in_scipy_order,
-    tries_direct_textbook,
-)
+from agglom._plan.choice import choose
+from agglom._plan.plan import is_textbook
+from agglom._plan.scipy_order import plan_in_scipy_order, starts_in_scipy_order, tries_direct_textbook
 from agglom._routes.run import run
 from agglom._routes.scipy_order import run_as_sklearn, run_in_scipy_order
 from agglom._rules.registry import find_rule

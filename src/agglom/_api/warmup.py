@@ -13,7 +13,8 @@ from agglom._api.request import Request, request_for_cases, request_for_distance
 from agglom._api.scipy_order import small_matrix, tree_of_distances
 from agglom._inputs.options import Common
 from agglom._metrics.metric import Metric
-from agglom._plan import TEXTBOOK_CASES, Plan, candidates
+from agglom._plan.plan import TEXTBOOK_CASES, Plan
+from agglom._plan.ways import candidates
 from agglom._rules.rule import Rule
 from agglom._rules.unsquared import SCIPY_RULES
 

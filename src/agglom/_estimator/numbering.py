@@ -4,7 +4,7 @@ import heapq
 
 import numpy as np
 
-from agglom._merge.merges import Merges
+from agglom._merges import Merges
 from agglom._runtime.compile import kernel
 from agglom._tree.cuts import top_nodes
 from agglom._tree.order import swapped_sides

@@ -13,7 +13,7 @@ import torch
 from agglom._gpu import centres, propose
 from agglom._gpu.codegen import device_function
 from agglom._gpu.transfer import blocks, download, upload
-from agglom._merge.merges import Merges, Ties, tie_ranks
+from agglom._merges import Merges, Ties, tie_ranks
 from agglom._nearest.centres import GAP, SEPARATION, UNION, WIDENED, Space
 from agglom._nearest.neighbours import Neighbours
 from agglom._nearest.products import ProductSearch

@@ -7,7 +7,7 @@ import triton.language as tl
 
 from agglom._gpu.codegen import device_function
 from agglom._gpu.transfer import blocks, download, upload
-from agglom._merge.merges import Merges, Ties, tie_ranks
+from agglom._merges import Merges, Ties, tie_ranks
 from agglom._nearest.device_triangle import DeviceTriangle
 from agglom._nearest.neighbours import Neighbours
 from agglom._rules.rule import Rule

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agglom._merge.merges import Merges, Ties, tie_ranks
 from agglom._merge.rows import nearest_in_row
+from agglom._merges import Merges, Ties, tie_ranks
 from agglom._rules.rule import Cluster, Rule
 from agglom._runtime.compile import inlined, kernel
 from agglom._runtime.workers import LONGEST_TASK, Workers

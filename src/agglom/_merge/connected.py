@@ -6,7 +6,7 @@ import numpy as np
 
 from agglom._inputs.edges import Edges
 from agglom._merge.graph import Graph, finish_merge, graph_of, run_to_end, start_merge, updated
-from agglom._merge.merges import Merges, Ties
+from agglom._merges import Merges, Ties
 from agglom._metrics.points import Points
 from agglom._nearest.centres import Space, exact_distance, starting_space, unite
 from agglom._rules.rule import Centres, Cluster, Rule

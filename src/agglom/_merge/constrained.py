@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from agglom._inputs.constraints import Constraints
-from agglom._merge.merges import Merges, Ties, pair_order
 from agglom._merge.queue import build, front, rekey, remove
 from agglom._merge.rows import nearest_in_row
 from agglom._merge.sequential import PREFETCH_AHEAD, State, drop_from_live, empty_state, reset, row_start
+from agglom._merges import Merges, Ties, pair_order
 from agglom._rules.rule import Cluster, Rule
 from agglom._runtime.compile import inlined, kernel
 from agglom._runtime.lanes import prefetch

@@ -21,8 +21,8 @@ from agglom._merge.adjacency import (
     splice,
     write_edges,
 )
-from agglom._merge.merges import Merges, Ties, empty_merges, pair_order
 from agglom._merge.queue import Queue, build, empty_queue, front, rekey, remove
+from agglom._merges import Merges, Ties, empty_merges, pair_order
 from agglom._rules.rule import Cluster, Rule
 from agglom._runtime.compile import inlined, kernel
 from agglom._runtime.lanes import prefetch

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agglom._merge.merges import Merges, Ties, empty_merges, pair_order
 from agglom._merge.queue import REMOVED, Queue, build, empty_queue, front, rekey, remove
+from agglom._merges import Merges, Ties, empty_merges, pair_order
 from agglom._metrics.interval import SQEUCLIDEAN
 from agglom._nearest.boxes import Boxes, build_boxes, move
 from agglom._nearest.centres import Space, unite

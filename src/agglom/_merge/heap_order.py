@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agglom._merge.merges import Merges, empty_merges
 from agglom._merge.rows import nearest_in_row
 from agglom._merge.sequential import PREFETCH_AHEAD, drop_from_live
+from agglom._merges import Merges, empty_merges
 from agglom._rules.rule import Cluster, Rule
 from agglom._runtime.compile import inlined, kernel
 from agglom._runtime.lanes import prefetch

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from agglom._merge.merges import Merges, empty_merges
 from agglom._merge.rows import nearest_in_row
+from agglom._merges import Merges, empty_merges
 from agglom._runtime.compile import kernel
 from agglom._runtime.workers import Workers
 

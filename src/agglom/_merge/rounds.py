@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from agglom._merge.merges import Merges, Ties, empty_merges, tie_ranks
+from agglom._merges import Merges, Ties, empty_merges, tie_ranks
 from agglom._nearest.neighbours import Neighbours
 from agglom._runtime.compile import kernel
 from agglom._runtime.workers import Workers

@@ -4,9 +4,10 @@ Each row of the lower triangle remembers its nearest column. When a merge spoils
 distance stays in the queue as a lower bound, and the row is scanned again only if it reaches the front.
 This is the generic algorithm of Müllner (2011), "Modern hierarchical, agglomerative clustering algorithms".
 
-A union may take the row of either side. The later row has the shorter column, which halves the cache misses.
-But rows then leave the order of names, and under heavy ties that can spoil most of their memories at each
-merge. The loop notices, and starts again with unions in the earlier row.
+A union may take the row of either side. The later row has the shorter column, which halves the cache misses
+when a few clusters grow large, as they do under rules that are not reducible. But rows then leave the order
+of names, and under heavy ties that can spoil most of their memories at each merge. The loop notices, and
+starts again with unions in the earlier row.
 """
 
 from collections.abc import Callable
@@ -14,9 +15,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agglom._merge.merges import Merges, Ties, empty_merges, pair_order
 from agglom._merge.queue import REMOVED, Queue, build, empty_queue, front, rekey, remove
 from agglom._merge.rows import nearest_in_row
+from agglom._merges import Merges, Ties, empty_merges, pair_order
 from agglom._rules.rule import Cluster, Rule
 from agglom._runtime.compile import inlined, kernel
 from agglom._runtime.lanes import prefetch
@@ -263,6 +264,6 @@ def merge_sequentially(
             workers.report("merging", stop, n - 1)
         return state.merges, state.tied
 
-    merged = attempt(_RESCANS_PER_CASE * n) or attempt(0)
+    merged = (None if rule.reducible else attempt(_RESCANS_PER_CASE * n)) or attempt(0)
     assert merged
     return merged

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from agglom._merge.merges import Merges, empty_merges
+from agglom._merges import Merges, empty_merges
 from agglom._nearest.neighbours import Neighbours
 from agglom._runtime.compile import inlined, kernel
 from agglom._runtime.workers import Workers

@@ -8,7 +8,7 @@ import numpy as np
 
 from agglom._inputs.edges import Edges
 from agglom._merge.graph import Graph, finish_merge, graph_of, run_to_end, start_merge
-from agglom._merge.merges import Merges
+from agglom._merges import Merges
 from agglom._runtime.compile import inlined, kernel
 from agglom._runtime.workers import Workers
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from agglom._merge.merges import Merges, Ties, tie_ranks
+from agglom._merges import Merges, Ties, tie_ranks
 from agglom._nearest.blocks import nearest_in_blocks
 from agglom._nearest.neighbours import Neighbours
 from agglom._nearest.positions import Positions

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from agglom._merge.merges import Merges, Ties
+from agglom._merges import Merges, Ties
 from agglom._metrics.metric import Metric
 from agglom._nearest.boxes import Boxes, build_boxes, move, regroup
 from agglom._nearest.centres import WEIGHT, Space, fits_float32, unite

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agglom._merge.merges import Merges
+from agglom._merges import Merges
 
 
 class Unions(NamedTuple):

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from agglom._merge.merges import Merges, Ties, tie_ranks
+from agglom._merges import Merges, Ties, tie_ranks
 from agglom._nearest.centres import SEPARATION, SOFTNESS, SPREAD, Space, gaps, narrow_frame, union_of
 from agglom._nearest.neighbours import Neighbours
 from agglom._runtime.arrays import (

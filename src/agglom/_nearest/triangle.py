@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agglom._merge.merges import Merges, Ties, tie_ranks
+from agglom._merges import Merges, Ties, tie_ranks
 from agglom._metrics.stored import WORKING_VALUE, Triangle, read, working_value
 from agglom._nearest.minima import Minima, Scan, scan_row, scan_triangle
 from agglom._nearest.neighbours import Neighbours

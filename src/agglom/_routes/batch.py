@@ -9,7 +9,7 @@ from agglom._inputs.batch import Batch
 from agglom._metrics.builder import direct_sums
 from agglom._metrics.metric import Metric
 from agglom._metrics.points import Points, prepare_points
-from agglom._plan import chunk_numbers, direct_costs, fits_in_chunk
+from agglom._plan.parts import chunk_numbers, direct_costs, fits_in_chunk
 from agglom._routes import direct
 from agglom._rules.rule import Rule
 from agglom._runtime.arrays import Array, beside, block_elements, namespace, read_only, to_host

@@ -8,9 +8,9 @@ import numpy as np
 from agglom._gpu import available
 from agglom._inputs.job import Job
 from agglom._merge.greedy import merge_greedily
-from agglom._merge.merges import Merges, concatenated, in_textbook_order
 from agglom._merge.rounds import merge_in_rounds
 from agglom._merge.spanning import merge_by_spanning
+from agglom._merges import Merges, concatenated, in_textbook_order
 from agglom._metrics.interval import SQEUCLIDEAN
 from agglom._metrics.points import Points
 from agglom._metrics.tiles import Tiles
@@ -18,7 +18,7 @@ from agglom._nearest.blocks import MeasuredComponents
 from agglom._nearest.centres import fits_float32, on_host, starting_space
 from agglom._nearest.host import DescentSearch, SweepSearch
 from agglom._nearest.products import ProductSearch, TooManyRivals
-from agglom._plan import Plan
+from agglom._plan.plan import Plan
 from agglom._routes.device import blocks_of
 from agglom._routes.shards import ShardedSearch
 from agglom._rules.rule import Centres

@@ -5,7 +5,7 @@ import numpy as np
 from agglom._inputs.job import Job
 from agglom._merge.connected import merge_connected_cases, merge_connected_centres
 from agglom._merge.constrained import merge_under_constraints
-from agglom._merge.merges import Merges
+from agglom._merges import Merges
 from agglom._metrics.points import Points
 from agglom._routes.matrix import filled_triangle, row_source
 from agglom._rules.rule import Centres

@@ -7,9 +7,9 @@ import numpy as np
 
 from agglom._gpu import available
 from agglom._inputs.job import Job, Stored
-from agglom._merge.merges import Merges, in_textbook_order
 from agglom._merge.rounds import merge_in_rounds
 from agglom._merge.spanning import merge_by_spanning
+from agglom._merges import Merges, in_textbook_order
 from agglom._metrics.builder import Blocks, write_condensed
 from agglom._metrics.points import Points
 from agglom._metrics.stored import Triangle

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agglom._inputs.precomputed import ASYMMETRY, DIAGONAL, NEGATIVE
-from agglom._merge.merges import Merges, number_nodes
 from agglom._merge.queue import Queue
 from agglom._merge.sequential import NOT_A_NUMBER, State, merge_stages, reset, row_start, scan_rows
+from agglom._merges import Merges, number_nodes
 from agglom._metrics.stored import Reading, Triangle, copy_rows
 from agglom._metrics.tiles import fill_rows, pack
 from agglom._runtime.compile import inlined, kernel

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from agglom._merge import chain, heap_order, prim
-from agglom._merge.merges import Merges, number_nodes
 from agglom._merge.sequential import row_start
 from agglom._merge.spanning import name_by_lowest_case
+from agglom._merges import Merges, number_nodes
 from agglom._routes.direct import COLUMNS, three_columns, zero
 from agglom._routes.scipy_order import name_by_highest_case
 from agglom._runtime.compile import inlined, kernel

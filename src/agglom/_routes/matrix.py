@@ -7,11 +7,11 @@ import numpy as np
 
 from agglom._inputs.job import Job, Stored
 from agglom._merge.chain import Chain
-from agglom._merge.merges import Merges, concatenated, in_textbook_order
 from agglom._merge.rounds import merge_in_rounds
 from agglom._merge.rows import weigh_rows
 from agglom._merge.sequential import merge_sequentially
 from agglom._merge.spanning import merge_by_spanning
+from agglom._merges import Merges, concatenated, in_textbook_order
 from agglom._metrics.sparse import SparsePoints, SparseRows
 from agglom._metrics.stored import StoredRows, Triangle, triangle_of
 from agglom._metrics.tiles import Tiles

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from agglom._inputs.job import Job
-from agglom._merge.merges import Merges, completed, empty_merges
 from agglom._merge.spanning import merges_along
+from agglom._merges import Merges, completed, empty_merges
 from agglom._metrics.points import Points
-from agglom._plan import Plan
+from agglom._plan.plan import Plan
 from agglom._routes import centres, device, matrix
 from agglom._routes.constrained import merge_constrained
 from agglom._runtime.arrays import computes_in_place

@@ -7,11 +7,11 @@ import numpy as np
 from agglom._inputs.job import Job
 from agglom._merge.chain import Chain
 from agglom._merge.heap_order import merge_in_heap_order
-from agglom._merge.merges import Merges, completed
 from agglom._merge.prim import prim_steps
 from agglom._merge.spanning import merges_along
 from agglom._merge.sums import merge_connected_sums
-from agglom._plan import Plan
+from agglom._merges import Merges, completed
+from agglom._plan.plan import Plan
 from agglom._routes.matrix import fill_rows, filled_triangle, row_source
 from agglom._routes.run import Outcome
 from agglom._rules.unsquared import SCIPY_RULES

@@ -16,12 +16,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agglom._inputs.job import Job
-from agglom._merge.merges import Merges
+from agglom._merges import Merges
 from agglom._metrics.points import Points
 from agglom._nearest.host import SweepSearch
 from agglom._nearest.neighbours import Neighbours
 from agglom._nearest.products import TooManyRivals
-from agglom._plan import repays_sharding
+from agglom._plan.parts import repays_sharding
 from agglom._runtime.arrays import to_host
 from agglom._runtime.devices import moved_to, working_beside
 from agglom._runtime.extras import require

@@ -1,0 +1,100 @@
+"""Takes the fastest way that fits, or says what would fit."""
+
+import math
+from dataclasses import replace
+
+from agglom._inputs.job import Job
+from agglom._inputs.numbers import MOST_CASES
+from agglom._metrics.points import Points
+from agglom._plan.plan import Plan
+from agglom._plan.ways import (
+    BYTES_PER_CASE,
+    BYTES_PER_GRAPH_ENTRY,
+    base_bytes,
+    candidates,
+    centres_refusal,
+    sequential_plan,
+)
+from agglom._runtime.arrays import is_cuda
+from agglom._runtime.devices import UNCHECKED_BYTES, free_memory_beside
+from agglom._runtime.limits import format_bytes, free_memory
+
+_FEWEST_TO_SPAN = 800
+
+
+def _check_shardable(job: Job, route: str) -> None:
+    if route not in ("auto", "centres"):
+        refusal = f'route="{route}" runs in one process'
+    elif job.constraints or not job.rule.reducible:
+        refusal = "under constraints, or a rule that is not reducible, merges come one at a time"
+    elif isinstance(job.source, Points) and job.source.metric.function:
+        refusal = "a metric that is a function runs only in this process"
+    else:
+        refusal = centres_refusal(job) or ""
+    if refusal:
+        raise ValueError(f"executor shares out the centres route, which cannot serve this request: {refusal}")
+
+
+def room_on_host(needed: float, cap: float = math.inf) -> float:
+    return cap if needed < UNCHECKED_BYTES else min(cap, 0.9 * free_memory())
+
+
+def choose(job: Job, route: str, memory: float) -> Plan:
+    if job.executor is not None:
+        _check_shardable(job, route)
+    if job.textbook and (plan := sequential_plan(job)).memory <= memory:
+        spans = job.rule.without_matrix == "spanning" and job.n >= _FEWEST_TO_SPAN and not job.constraints
+        return replace(plan, loop="spanning") if spans else plan
+    if job.n > MOST_CASES:
+        raise ValueError(f"{job.n:,} cases are more than the limit of {MOST_CASES:,}")
+    plans = sorted(candidates(job, route), key=lambda plan: plan.cost)
+    host_room = room_on_host(job.n**2 * 8, memory)
+    device_room = (
+        min(memory, free_memory_beside(job.source.values)) if is_cuda(job.source.values) else host_room
+    )
+    for plan in plans:
+        if plan.memory <= (device_room if plan.on_device else host_room):
+            return _with_pool(plan, job, host_room)
+    least = min(plans, key=lambda plan: plan.memory)
+    raise MemoryError(_shortage(job, least, device_room if least.on_device else host_room, memory, route))
+
+
+def check_room_for_graph(n: int, entries: int, memory: float) -> None:
+    needed = n * BYTES_PER_CASE + entries * BYTES_PER_GRAPH_ENTRY
+    if needed > (room := room_on_host(needed, memory)):
+        raise MemoryError(
+            f"a graph of {n:,} cases and {entries:,} entries needs {format_bytes(needed)} ({needed} bytes), "
+            f"but may use only {format_bytes(room)}; about {int(entries * room / needed):,} entries "
+            "would fit, and one triangle is enough"
+        )
+
+
+def _with_pool(plan: Plan, job: Job, host_room: float) -> Plan:
+    """Add the spare memory, within one square matrix in all. Only what is needed will be touched."""
+    used = 0 if plan.on_device else plan.memory
+    spare = int(max(0, min(host_room, job.n**2 * job.precision) - used))
+    if plan.loop == "chain":
+        return replace(plan, memory=plan.memory + spare, pool=plan.pool + spare)
+    return replace(plan, pool=plan.pool + spare)
+
+
+def _shortage(job: Job, plan: Plan, room: float, cap: float, route: str) -> str:
+    power = 0.5 if plan.search == "triangle" else 1
+    fitting = int(job.n * (room / plan.memory) ** power)
+    while power < 1 and fitting and _scaled_memory(job, plan, fitting) > room:
+        fitting = int(fitting * 0.95)
+    limit = "memory= allows" if room == cap else "the device has" if plan.on_device else "there is"
+    remedies = [f"about {fitting:,} cases would fit"]
+    if plan.dtype == "float64" and plan.search == "triangle":
+        remedies.append('dtype="float32" halves the matrix')
+    if route != "auto":
+        remedies.append('route="auto" may need less')
+    return (
+        f"{job.rule.name} linkage of {job.n:,} cases needs at least {format_bytes(plan.memory)} "
+        f"({plan.memory} bytes), but {limit} only {format_bytes(room)}; {'; '.join(remedies)}"
+    )
+
+
+def _scaled_memory(job: Job, plan: Plan, n: int) -> float:
+    share, linear = n / job.n, base_bytes(job)
+    return linear * share + (plan.memory - linear) * share**2

@@ -1,0 +1,44 @@
+"""When work is small enough for the direct kernels, or large enough for an executor."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from agglom._metrics.metric import Metric
+from agglom._metrics.tiles import measuring_cost
+from agglom._plan.plan import TEXTBOOK_CASES
+
+# In nanoseconds. A longer call repays Python and threads. A chunk of a batch keeps its cases in cache, and
+# an item of one must leave room for Ctrl-C. A part of a batch, or a round, must repay a task's round trip.
+_DIRECT_CALL, _CHUNK, _CHUNKED_ITEM, _PART, _SHARDED_ROUND = 1.5e6, 2e6, 5e7, 2e8, 1e7
+_PART_VALUES = 1_000_000
+
+
+def direct_costs(metric: Metric | None, n: Any, width: Any) -> Any:
+    """Rough nanoseconds of the direct kernels, for one job or for arrays of them."""
+    measuring = measuring_cost(metric, width, 8) if metric else 1
+    return 500 + n * (100 + 2 * width) + n * (n / 2) * (3 + measuring)
+
+
+def most_direct_cases(metric: Metric | None, width: int) -> int:
+    return int(np.searchsorted(direct_costs(metric, np.arange(1, 4096), width), _DIRECT_CALL))
+
+
+def fits_in_chunk(cases: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    return (cases <= TEXTBOOK_CASES) & (costs <= _CHUNKED_ITEM)
+
+
+def chunk_numbers(costs: np.ndarray) -> np.ndarray:
+    return (np.cumsum(costs) * (1 / _CHUNK)).astype(np.int64)
+
+
+def batch_parts(costs: np.ndarray, values: np.ndarray, threads: int) -> list[tuple[int, int]]:
+    """Spans of items for an executor: at least one, a few for each thread, and none long or heavy."""
+    longest = min(_PART, max(_CHUNK, costs.sum() / (4 * threads)))
+    numbers = np.cumsum(np.maximum(costs / longest, values / _PART_VALUES)).astype(np.int64)
+    return list(pairwise([0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(costs)]))
+
+
+def repays_sharding(searches: int, live: int, variables: int) -> bool:
+    return searches * min(live * (0.2 + variables / 50), 100 * 2.0 ** min(variables, 40)) > _SHARDED_ROUND
