@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from agglom._rules import registry
 from agglom._runtime import arrays
 
 SHARED = Path(__file__).parents[2] / "shared"
@@ -14,6 +15,11 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the reference results are absent")
     return SHARED
+
+
+@pytest.fixture(autouse=True)
+def _forgetting_registered_rules(monkeypatch):
+    monkeypatch.setattr(registry, "_RULES", dict(registry._RULES))
 
 
 def _converter(name, monkeypatch):

@@ -12,8 +12,9 @@ from collections import Counter
 import numpy as np
 
 import agglom
-from agglom import _plan, hierarchy
+from agglom import hierarchy
 from agglom._api.request import request_for_cases, request_for_distances
+from agglom._plan.ways import candidates
 
 DTYPES = ["f8", "f8", "f8", "f4", "f2", ">f8", ">f4", "g", "i1", "u8", ">i4", "?", "c16", "O", "U3", "m8[s]"]
 SCALES = [1, 1, 1, 1, 1e-320, 1e-200, 1e-40, 1e30, 1e150, 1e200, 4e307]
@@ -92,7 +93,7 @@ def options(random, given):
 def by_any_plan(random, request):
     """The loops that only large input would reach."""
     request = request._replace(job=request.job._replace(textbook=False))
-    plan = pick(random, _plan.candidates(request.job, "auto"))
+    plan = pick(random, candidates(request.job, "auto"))
     return request.tree(dataclasses.replace(plan, pool=pick(random, [0, 1 << 22])))
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agglom._bench.workloads.workload import Skipped
+from agglom._gpu.available import torch_has_cuda
 
 
 class Backend(NamedTuple):
@@ -42,7 +43,15 @@ def _cupy() -> Backend:
     # The pool keeps what it has been given, so its size is the peak.
     pool, device = cupy.get_default_memory_pool(), cupy.cuda.Device()
     name = cupy.cuda.runtime.getDeviceProperties(device.id)["name"].decode()
-    return Backend(cupy.asarray, device.synchronize, pool.free_all_blocks, pool.total_bytes, name)
+    # The fused kernels allocate through PyTorch.
+    lender = _torch_cuda() if torch_has_cuda() else Backend()
+    return Backend(
+        cupy.asarray,
+        device.synchronize,
+        lambda: (pool.free_all_blocks(), lender.release()),
+        lambda: pool.total_bytes() + lender.peak(),
+        name,
+    )
 
 
 OPENERS: dict[str, Callable[[], Backend]] = {

@@ -26,7 +26,7 @@ def _has_triton() -> bool:
 
 
 @functools.cache
-def _torch_has_cuda() -> bool:
+def torch_has_cuda() -> bool:
     return bool(importlib.util.find_spec("torch") and importlib.import_module("torch").cuda.is_available())
 
 
@@ -48,7 +48,7 @@ def can_fuse(array: Array) -> bool:
 @contextlib.contextmanager
 def as_fusable(array: Array) -> Iterator[Array]:
     """A CuPy array as a tensor on the same memory and stream, if that lets the kernels serve it."""
-    if not (compat.is_cupy_array(array) and _is_enabled() and _torch_has_cuda() and min(array.strides) > 0):
+    if not (compat.is_cupy_array(array) and _is_enabled() and torch_has_cuda() and min(array.strides) > 0):
         yield array
         return
     import cupy

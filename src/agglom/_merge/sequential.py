@@ -239,8 +239,12 @@ def merge_sequentially(
     ties: Ties,
     workers: Workers,
     height: Any = 0.0,
+    earlier: int = 0,
 ) -> tuple[Merges, np.ndarray]:
-    """`fill` makes the lower triangle. Returns the merges in order, and the tied stages."""
+    """Returns the merges in order, and the tied stages.
+
+    `fill` makes the lower triangle. `earlier` counts the merges that another loop made before this one.
+    """
     n, last = len(size), ties == "last"
     batch = max(1, LONGEST_TASK // (10 * n))
 
@@ -261,7 +265,7 @@ def merge_sequentially(
                 raise rule.nan_error()
             if allowance and (allowance := allowance - rescans) <= 0:
                 return None
-            workers.report("merging", stop, n - 1)
+            workers.report("merging", earlier + stop, earlier + n - 1)
         return state.merges, state.tied
 
     merged = (None if rule.reducible else attempt(_RESCANS_PER_CASE * n)) or attempt(0)

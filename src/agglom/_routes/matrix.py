@@ -95,7 +95,7 @@ def finish_sequentially(
         return matrix
 
     size, height = positions.size[by_name], positions.height[by_name]
-    rest, tied = merge_sequentially(job.rule, fill, size, job.ties, job.workers, height)
+    rest, tied = merge_sequentially(job.rule, fill, size, job.ties, job.workers, height, len(done.low))
     merges = concatenated(done, rest.renamed(positions.names[by_name]))
     return in_textbook_order(merges, job.n, job.ties), saw_tie or bool(tied.any())
 
