@@ -6,6 +6,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from samples import sample
+from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import pdist
 
 import agglom
@@ -38,6 +39,21 @@ def test_the_route(n, d, arguments, expected):
     plan = agglom.plan(sample("noise", n, d), *arguments, memory=2e9)
     assert (plan.route, plan.loop, plan.search) == expected
     assert plan.memory <= 2e9
+
+
+def test_a_huge_matrix_is_not_taken_for_a_small_gain(monkeypatch):
+    monkeypatch.setattr("agglom._plan.choice.free_memory", lambda: 1e12)
+    x = np.random.default_rng(0).random((100_000, 384), np.float32)
+    assert agglom.plan(x, "average", "cosine").route == "centres"
+    assert agglom.plan(x[:10_000], "average", "cosine").route == "matrix"
+
+
+def test_rounds_hand_over_inside_their_own_buffer(monkeypatch):
+    x = sample("noise", 3000, 5)
+    least = agglom.plan(x, "average").memory
+    monkeypatch.delattr("agglom._routes.matrix.sequential")
+    assert agglom.plan(x, "average", memory=least).pool == 0
+    np.testing.assert_allclose(agglom.cluster(x, "average", memory=least).to_scipy(), linkage(x, "average"))
 
 
 def test_the_dtype_of_a_stored_matrix():

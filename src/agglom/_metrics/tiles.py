@@ -148,6 +148,7 @@ class Tiles:
     def __init__(self, points: Points, *, textbook: bool = False, first_column: int = 0) -> None:
         self._points, self._first_column = points, first_column
         self._cases = read_only(np.ascontiguousarray(points.values, f"f{points.precision}"))
+        self._pair_cost = pair_cost(points)
         self.columns = points.count - first_column
         if not points.metric.function:
             self._panels = packed(self._cases[first_column:])
@@ -162,14 +163,21 @@ class Tiles:
             self._call_function(cases, layout, out, first_row)
             return
 
-        def task(thread: int, start: int, stop: int) -> None:
-            variables = self._points.variables
-            if fill_rows(self._formulas, variables, cases, self._panels, layout, start, stop, out):
+        def write(part: Layout, start: int, stop: int) -> None:
+            if fill_rows(self._formulas, self._points.variables, cases, self._panels, part, start, stop, out):
                 for row in range(start, stop):
-                    self._check_row(layout, out, row, first_row)
+                    self._check_row(part, out, row, first_row)
 
-        costs = (layout.stop - layout.first) * pair_cost(self._points)
-        workers.run(task, workers.split_uneven(costs), stage)
+        def write_columns(thread: int, start: int, stop: int) -> None:
+            write(Layout(layout.offset, layout.first + start, layout.first + stop), 0, 1)
+
+        if len(cases) == 1:
+            # A lone row takes as long as a whole tile of them.
+            count, cost = int(layout.stop[0] - layout.first[0]), TILE_ROWS * self._pair_cost
+            workers.run(write_columns, workers.split(count, cost), stage)
+        else:
+            spans = workers.split_uneven((layout.stop - layout.first) * self._pair_cost)
+            workers.run(lambda _, start, stop: write(layout, start, stop), spans, stage)
 
     def _call_function(self, cases: np.ndarray, layout: Layout, out: np.ndarray, first_row: int) -> None:
         function: Any = self._points.metric.function

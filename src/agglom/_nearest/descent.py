@@ -89,7 +89,10 @@ def nearest_to(
             slot = panel * lanes + lane
             if boxes.spread[slot] < np.inf:
                 other = signed(boxes.name[slot])
-                distance = exact_distance(metric, space, name, other)
+                # Where the tree holds the cases unrounded, a score is the distance itself.
+                distance = scratch.scores[lane] + 0.0
+                if boxes.rounding or distance < 0:
+                    distance = exact_distance(metric, space, name, other)
                 passed_over = min(passed_over, scratch.scores[lane])
                 if distance < best or (distance == best and nearest < 0):
                     nearest, best, tied = other, distance, False
@@ -122,9 +125,10 @@ def answer_each(
     for index in range(start, stop):
         ahead = names[min(index + 4, stop - 1)]
         prefetch(boxes.slot, ahead)
-        prefetch(space.anchors, ahead * space.anchors.shape[1])
-        prefetch(space.offsets, ahead * space.offsets.shape[1])
-        prefetch(space.traits, ahead * 3)
+        if boxes.rounding:
+            prefetch(space.anchors, ahead * space.anchors.shape[1])
+            prefetch(space.offsets, ahead * space.offsets.shape[1])
+            prefetch(space.traits, ahead * 3)
         name = names[index]
         group = signed(boxes.group[boxes.slot[name]])
         nearest, distance, tied = nearest_to(

@@ -68,7 +68,9 @@ class DescentSearch:
 
     def _neighbours(self, names: np.ndarray, reach: np.ndarray) -> Neighbours:
         # In the tree's order, a query finds most of what it needs in cache.
-        names = self.boxes.name[np.sort(self.boxes.slot[names])].astype(np.int64)
+        asked = np.zeros(len(self.boxes.name), np.bool_)
+        asked[self.boxes.slot[names]] = True
+        names = self.boxes.name[np.flatnonzero(asked)].astype(np.int64)
         answers = self._answer(names, reach)
         self.saw_tie |= bool(answers.tied.any())
         return Neighbours(names, answers.nearest, answers.distance)

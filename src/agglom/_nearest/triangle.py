@@ -195,6 +195,13 @@ class TriangleClusters:
         self._write(step, start - self._start)
         self.triangle, self._start = Triangle(read_only(values), offset), start
 
+    def unused(self, length: int) -> np.ndarray | None:
+        """So many entries of the buffer, clear of the triangle, if there is room."""
+        end = self._start + len(self.triangle.values)
+        if length <= self._start:
+            return self._buffer[:length]
+        return self._buffer[end : end + length] if end + length <= len(self._buffer) else None
+
     def _place_triangle(self, old_count: int, new_count: int) -> int:
         """Where in the buffer the next triangle starts."""
         length, old_length = pair_count(new_count), pair_count(old_count)

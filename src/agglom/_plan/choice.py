@@ -20,6 +20,8 @@ from agglom._runtime.devices import UNCHECKED_BYTES, free_memory_beside
 from agglom._runtime.limits import format_bytes, free_memory
 
 _FEWEST_TO_SPAN = 800
+# A matrix of many gigabytes is slow to map, and crowds out whatever else the machine is doing.
+_BYTES_THAT_DOUBLE_COST = 2e10
 
 
 def _check_shardable(job: Job, route: str) -> None:
@@ -39,6 +41,10 @@ def room_on_host(needed: float, cap: float = math.inf) -> float:
     return cap if needed < UNCHECKED_BYTES else min(cap, 0.9 * free_memory())
 
 
+def _price(plan: Plan) -> float:
+    return plan.cost * (1 if plan.on_device else 1 + plan.memory / _BYTES_THAT_DOUBLE_COST)
+
+
 def choose(job: Job, route: str, memory: float) -> Plan:
     if job.executor is not None:
         _check_shardable(job, route)
@@ -47,7 +53,7 @@ def choose(job: Job, route: str, memory: float) -> Plan:
         return replace(plan, loop="spanning") if spans else plan
     if job.n > MOST_CASES:
         raise ValueError(f"{job.n:,} cases are more than the limit of {MOST_CASES:,}")
-    plans = sorted(candidates(job, route), key=lambda plan: plan.cost)
+    plans = sorted(candidates(job, route), key=_price)
     host_room = room_on_host(job.n**2 * 8, memory)
     device_room = (
         min(memory, free_memory_beside(job.source.values)) if is_cuda(job.source.values) else host_room

@@ -27,8 +27,6 @@ _FUSED_OVERHEAD, _ARRAY_OVERHEAD, _DEVICE_SPEED = 1.2e7, 4e8, 500
 # Routes round differently, so a choice that followed the real number of threads would change tied trees.
 _NOMINAL_THREADS = 2
 _PROBED_CASES = 256
-# Rounds hand their last few clusters to the sequential loop, which needs a triangle of its own.
-_HANDED_OVER_CASES = 1000
 _BYTES_PER_NEIGHBOUR, BYTES_PER_GRAPH_ENTRY = 64, 130
 
 
@@ -69,10 +67,9 @@ def _matrix_plans(job: Job) -> Iterator[Plan]:
         memory = base + copies * pairs * job.precision
         yield Plan("matrix", "spanning", "triangle", dtype, memory, cost=pairs * (measuring + 3) / threads)
     else:
-        pool = pair_count(min(n, _HANDED_OVER_CASES)) * job.precision
-        memory = base + buffer_length(n) * job.precision + pool
+        memory = base + buffer_length(n) * job.precision
         cost = 3e6 + pairs * (measuring + 6 + job.precision) / threads
-        yield Plan("matrix", "rounds", "triangle", dtype, memory, cost=cost, pool=pool)
+        yield Plan("matrix", "rounds", "triangle", dtype, memory, cost=cost)
 
 
 def centres_refusal(job: Job) -> str | None:

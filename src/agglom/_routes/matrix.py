@@ -75,22 +75,29 @@ def rounds(job: Job, pool_bytes: int) -> tuple[Merges, bool]:
     merges, stalled = merge_in_rounds(clusters, job.n, job.ties, job.workers)
     if not stalled:
         return in_textbook_order(merges, job.n, job.ties), clusters.saw_tie
-    if pair_count(job.n - len(merges.low)) * job.precision <= pool_bytes:
-        return finish_sequentially(job, merges, clusters.triangle, clusters.positions, clusters.saw_tie)
-    # There is no room for a second triangle. Unless memory is capped, that means little has been merged.
+    length = pair_count(job.n - len(merges.low))
+    out = clusters.unused(length)
+    if out is not None or length * job.precision <= pool_bytes:
+        return finish_sequentially(job, merges, clusters.triangle, clusters.positions, clusters.saw_tie, out)
+    # There is no room for a second triangle, so little can have been merged.
     del clusters, triangle, buffer
     merges, tied = sequential(job)
     return in_textbook_order(merges, job.n, job.ties), bool(tied.any())
 
 
 def finish_sequentially(
-    job: Job, done: Merges, triangle: Triangle, positions: Positions, saw_tie: bool
+    job: Job,
+    done: Merges,
+    triangle: Triangle,
+    positions: Positions,
+    saw_tie: bool,
+    out: np.ndarray | None = None,
 ) -> tuple[Merges, bool]:
     """Take over from rounds that have stalled."""
     by_name = positions.occupied[np.argsort(positions.names[positions.occupied])]
 
     def fill() -> np.ndarray:
-        matrix = np.empty(pair_count(len(by_name)), job.dtype)
+        matrix = np.empty(pair_count(len(by_name)), job.dtype) if out is None else out
         StoredRows(triangle, by_name).fill(lower_triangle(len(by_name)), matrix, job.workers)
         return matrix
 
