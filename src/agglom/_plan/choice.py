@@ -78,7 +78,8 @@ def check_room_for_graph(n: int, entries: int, memory: float) -> None:
 def _with_pool(plan: Plan, job: Job, host_room: float) -> Plan:
     """Add the spare memory, within one square matrix in all. Only what is needed will be touched."""
     used = 0 if plan.on_device else plan.memory
-    spare = int(max(0, min(host_room, job.n**2 * job.precision) - used))
+    # Whole pages and the allocator's slack also count against a cap.
+    spare = int(max(0, min(0.98 * host_room, job.n**2 * job.precision) - used))
     if plan.loop == "chain":
         return replace(plan, memory=plan.memory + spare, pool=plan.pool + spare)
     return replace(plan, pool=plan.pool + spare)
