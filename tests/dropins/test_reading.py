@@ -6,6 +6,7 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy as theirs
@@ -92,6 +93,18 @@ def test_cut_tree_gives_exactly_k_nested_clusters():
         assert all(len(set(zip(cuts[:, j], cuts[:, j + 1], strict=True))) == n - j for j in range(n - 1))
 
 
+def test_cut_tree_follows_rewritten_heights():
+    matrix = [[0, 1, 5.0, 2], [2, 3, 1.0, 2], [4, 6, 2.0, 3], [5, 7, 9.0, 5]]
+    assert hierarchy.cut_tree(matrix).T.tolist() == [
+        [0, 1, 2, 3, 4],
+        [0, 1, 2, 2, 3],
+        [0, 1, 2, 2, 2],
+        [0, 0, 1, 1, 1],
+        [0, 0, 0, 0, 0],
+    ]
+    assert hierarchy.cut_tree(matrix, height=3).ravel().tolist() == [0, 1, 2, 2, 2]
+
+
 def test_cuts_that_trip_scipy():
     inverted = hierarchy.linkage([[0, 0], [10, 0], [5, 9]], "centroid")
     assert_allclose(inverted[:, 2], [10, 9])
@@ -171,7 +184,7 @@ def test_dendrogram_draws_scipys_picture(orientation, options):
     def pixels(module):
         figure = Figure(figsize=(4, 3), dpi=60)
         module.dendrogram(matrix, ax=figure.subplots(), orientation=orientation, **options)
-        canvas = mpl.backends.backend_agg.FigureCanvasAgg(figure)
+        canvas = FigureCanvasAgg(figure)
         canvas.draw()
         return np.array(canvas.buffer_rgba(), int)
 

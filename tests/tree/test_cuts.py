@@ -45,6 +45,25 @@ def test_several_cuts_are_columns():
     assert tree.cut(k=np.int8(2)).shape == (3,)
 
 
+@pytest.mark.parametrize("n", [40, 1500])
+def test_many_cuts_in_any_order_equal_single_ones(n):
+    tree = replace(random_tree(0, n), cases=np.arange(n) * 2 + 1, rows=2 * n + 1)
+    scattered = np.random.default_rng(0).integers(1, n + 1, n // 4)
+    for counts in (range(1, n + 1), range(n, 0, -3), scattered, [7, 7, np.int8(8), 30]):
+        np.testing.assert_array_equal(tree.cut(k=counts).T, [tree.cut(k=k) for k in counts], strict=True)
+
+
+def test_cuts_that_cannot_fit_are_refused():
+    with pytest.raises(MemoryError, match=r"1,000,000 cuts need 8\.0 TB"):
+        chain_tree(1_000_000).cut(k=range(1, 1_000_001))
+
+
+def test_a_range_of_any_length_stops_where_the_tree_does():
+    tree = scipy_tree([0, 1, 5])
+    assert tree.memberships(range(2, 10**15)).columns == ("case", "k2", "k3")
+    assert tree.memberships(range(10**15, 0, -1)).columns == ("case", "k3", "k2", "k1")
+
+
 def test_small_clusters_and_dropped_cases_get_minus_one():
     tree = replace(scipy_tree([50, 0, 1, 20, 21]), cases=np.array([0, 2, 3, 4, 6]), rows=7)
     assert tree.cut(k=3).tolist() == [0, -1, 1, 1, 2, -1, 2]

@@ -48,12 +48,22 @@ def cluster_count(tree: Tree, k: Any) -> int:
     return k
 
 
+def exact_cluster_counts(tree: Tree, counts: list[Any]) -> np.ndarray:
+    """Several numbers of clusters, all of which the tree must give."""
+    # Checking thousands of them one by one would take longer than cutting.
+    if set(map(type, counts)) == {int} and tree.components <= min(counts) and max(counts) <= tree.n:
+        return np.array(counts)
+    return np.array([cluster_count(tree, count) for count in counts], np.int64)
+
+
 def cluster_counts(tree: Tree, k: Any) -> list[int]:
     """One or several numbers of clusters. A `range` loses those that the tree cannot give."""
     if isinstance(k, range):
-        k = [count for count in k if count < 1 or tree.components <= count <= tree.n] or [tree.components]
-    counts = [cluster_count(tree, count) for count in one_or_many(k)[0]]
-    if not counts:
+        lowest = k[: tree.n] if k.step > 0 else k[-tree.n :]
+        k = [count for count in lowest if count < 1 or tree.components <= count <= tree.n] or [
+            tree.components
+        ]
+    if not (counts := exact_cluster_counts(tree, one_or_many(k)[0]).tolist()):
         raise ValueError("k is empty")
     return counts
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from agglom._runtime.compile import inlined, kernel
+from agglom._runtime.devices import ensure_room
 from agglom._runtime.layouts import pair_count
-from agglom._runtime.limits import format_bytes, free_memory
 from agglom._runtime.workers import Workers
 from agglom._tree.measured import Measured
 from agglom._tree.units import unit_scaled
@@ -16,8 +16,6 @@ from agglom._tree.walks import merges_between, node_starts
 
 if TYPE_CHECKING:
     from agglom._tree.tree import Tree
-
-_UNCHECKED_BYTES = 1 << 26
 
 
 @inlined
@@ -76,12 +74,8 @@ def cophenetic(tree: Tree, *, threads: int | None = None) -> np.ndarray:
     array([1., 4., 4.])
     """
     n, workers = tree.n, Workers(threads)
-    needed = 8 * pair_count(n)
-    if needed > _UNCHECKED_BYTES and needed > (free := free_memory()):
-        raise MemoryError(
-            f"the cophenetic distances of {n:,} cases need {format_bytes(needed)}, and {format_bytes(free)} "
-            "is free; cophenetic_correlation does not store them"
-        )
+    what = f"the cophenetic distances of {n:,} cases, which cophenetic_correlation does not store,"
+    ensure_room(8 * pair_count(n), tree.heights, what)
     starts = node_starts(tree.children, tree.sizes)
     between, out = merges_between(tree.children, starts), np.empty(pair_count(n))
 

@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from agglom._runtime.compile import kernel
-from agglom._tree.arguments import cluster_count, cut_height, one_or_many, whole_number
+from agglom._runtime.compile import inlined, kernel
+from agglom._runtime.devices import ensure_room
+from agglom._runtime.workers import Workers
+from agglom._tree.arguments import cluster_count, cut_height, exact_cluster_counts, one_or_many, whole_number
+from agglom._tree.walks import first_leaves
 
 if TYPE_CHECKING:
     from agglom._tree.tree import Tree
+
+# A cut from scratch costs about as much as making this many merges in a row of labels.
+_MOST_STEPS = 8
 
 
 @kernel
@@ -56,6 +63,56 @@ def labels_keeping(tree: Tree, kept: np.ndarray, min_size: int = 1) -> np.ndarra
     return labels
 
 
+def first_stages(tree: Tree, count: int) -> np.ndarray:
+    """A mask of the merges that keeps the first `count`."""
+    return np.arange(tree.n - 1) < count
+
+
+@inlined
+def _join_labels(before: np.ndarray, one: int, other: int, after: np.ndarray) -> None:
+    """Labels count in order of first case, so the union takes the lower one and those above move down."""
+    low, high = min(one, other), max(one, other)
+    for row in range(len(before)):
+        label = before[row]
+        after[row] = low if label == high else label - (label > high)
+
+
+@kernel
+def _step_through(sides: np.ndarray, stages: np.ndarray, cuts: np.ndarray, out: np.ndarray) -> None:
+    """Make each of `cuts` from the one before it. `sides` has an input row from each side of each merge."""
+    for place in range(1, len(cuts)):
+        before, after = out[cuts[place - 1]], out[cuts[place]]
+        for merge in range(stages[cuts[place - 1]], stages[cuts[place]]):
+            _join_labels(before, before[sides[merge, 0]], before[sides[merge, 1]], after)
+            before = after
+
+
+def _empty_cuts(tree: Tree, count: int) -> np.ndarray:
+    ensure_room(8 * count * tree.rows, tree.cases, f"{count:,} cuts")
+    return np.empty((count, tree.rows), np.int64)
+
+
+def labels_after(tree: Tree, stages: np.ndarray) -> np.ndarray:
+    """A row of labels for each number of stages. A cut that closely follows another is made from it."""
+    if len(stages) == 1:
+        return labels_keeping(tree, first_stages(tree, stages[0]))[None]
+    out, rising, workers = _empty_cuts(tree, len(stages)), np.argsort(stages), Workers()
+    steps = np.diff(stages[rising])
+    restarts = np.flatnonzero((steps == 0) | (steps > _MOST_STEPS)) + 1
+    has_steps = len(restarts) < len(steps)
+    sides = tree.cases[first_leaves(tree.children)[tree.children]] if has_steps else np.empty(0)
+
+    def task(thread: int, start: int, stop: int) -> None:
+        inner = restarts[(start < restarts) & (restarts < stop)].tolist()
+        for first, end in pairwise([start, *inner, stop]):
+            out[rising[first]] = labels_keeping(tree, first_stages(tree, stages[rising[first]]))
+            if end > first + 1:
+                _step_through(sides, stages, rising[first:end], out)
+
+    workers.run(task, workers.split(len(stages), tree.rows))
+    return out
+
+
 def cluster_nodes(children: np.ndarray, k: int, starts: np.ndarray) -> np.ndarray:
     """The nodes that are the k clusters, in the leaf order that `starts` gives."""
     n = len(children) + 1
@@ -75,7 +132,7 @@ def kept_merges(tree: Tree, k: object = None, height: object = None, max_size: o
     """Which merges one cut makes. With each merge it makes all those inside it."""
     check_cut(k, height, max_size)
     if k is not None:
-        return np.arange(tree.n - 1) < tree.n - cluster_count(tree, k)
+        return first_stages(tree, tree.n - cluster_count(tree, k))
     highest = math.inf if height is None else cut_height(height)
     kept = tree.peak_heights < highest if highest == math.inf else tree.peak_heights <= highest
     if max_size is not None:
@@ -105,14 +162,13 @@ def cut(
     >>> tree.cut(height=2, min_size=2)
     array([ 0,  0, -1])
     """
+    check_cut(k, height, max_size)
     smallest = 1 if min_size is None else min(whole_number("min_size", min_size), tree.n + 1)
     levels, many = one_or_many(height if k is None else k)
-    columns = np.empty((len(levels), tree.rows), np.int64)
-    for column, level in zip(columns, levels, strict=True):
-        kept = (
-            kept_merges(tree, None, level, max_size)
-            if k is None
-            else kept_merges(tree, level, height, max_size)
-        )
-        column[:] = labels_keeping(tree, kept, smallest)
-    return columns.T if many else columns[0]
+    if k is not None and many and smallest == 1:
+        return labels_after(tree, tree.n - exact_cluster_counts(tree, levels)).T
+    out = _empty_cuts(tree, len(levels))
+    for labels, level in zip(out, levels, strict=True):
+        kept = kept_merges(tree, None, level, max_size) if k is None else kept_merges(tree, level)
+        labels[:] = labels_keeping(tree, kept, smallest)
+    return out.T if many else out[0]

@@ -8,12 +8,10 @@ from agglom._api.scipy_order import condensed_as_scipy
 from agglom._rules.registry import find_rule
 from agglom._runtime.arrays import read_only
 from agglom._runtime.compile import inlined, kernel
-from agglom._runtime.devices import ensure_room
-from agglom._runtime.workers import Workers
 from agglom._tree.arguments import cut_height, one_of
-from agglom._tree.cuts import labels_keeping
+from agglom._tree.cuts import labels_after
 from agglom._tree.tree import Tree
-from agglom._tree.walks import first_leaves, peak_heights
+from agglom._tree.walks import peak_heights
 from agglom.hierarchy._linkage import linkage
 from agglom.hierarchy._matrix import host_doubles, read_linkage
 from agglom.hierarchy._statistics import inconsistency
@@ -134,34 +132,24 @@ def fclusterdata(
     return fcluster(linkage(X, method, metric), t, criterion, depth, R)
 
 
-@kernel
-def _make_merges(lows: np.ndarray, highs: np.ndarray, labels: np.ndarray, out: np.ndarray) -> None:
-    """`lows` and `highs` hold a case from each side of some merges. Labels count in order of first case."""
-    for merge in range(len(lows)):
-        low, high, after = labels[lows[merge]], labels[highs[merge]], out[merge]
-        for case in range(len(labels)):
-            label = labels[case]
-            after[case] = low if label == high else label - (label > high)
-        labels = after
-
-
-def _all_cuts(tree: Tree, order: np.ndarray, rank: np.ndarray, out: np.ndarray) -> None:
-    sides = first_leaves(tree.children)[tree.children[order]]
-    lows, highs, workers = sides.min(axis=1), sides.max(axis=1), Workers()
-
-    def task(thread: int, start: int, stop: int) -> None:
-        out[start] = labels_keeping(tree, rank < start)
-        _make_merges(lows[start : stop - 1], highs[start : stop - 1], out[start], out[start + 1 :])
-
-    workers.run(task, workers.split(tree.n, tree.n))
+def _in_order_of_height(tree: Tree) -> Tree:
+    """The rows of Z are in this order already, unless the caller has rewritten the heights."""
+    n, peaks = tree.n, tree.peak_heights
+    if (peaks[:-1] <= peaks[1:]).all():
+        return tree
+    order = np.argsort(peaks, kind="stable")
+    renumbered = np.concatenate([np.arange(n), n + np.argsort(order)])
+    return Tree(renumbered[tree.children[order]], tree.heights[order], tree.sizes[order], tree.cases, n)
 
 
 def _merges_made(tree: Tree, n_clusters: Any, height: Any) -> np.ndarray:
+    if n_clusters is None and height is None:
+        return np.arange(tree.n)
     if n_clusters is None:
         levels = host_doubles(height, "height").ravel()
         if np.isnan(levels).any():
             raise ValueError("height is NaN")
-        return np.searchsorted(np.sort(tree.peak_heights), levels)
+        return np.searchsorted(tree.peak_heights, levels)
     if height is not None:
         raise ValueError("give n_clusters or height, not both")
     counts = host_doubles(n_clusters, "n_clusters").ravel()
@@ -180,17 +168,5 @@ def cut_tree(Z: Any, n_clusters: Any = None, height: Any = None) -> np.ndarray:
     array([[0, 0, 1],
            [0, 1, 2]])
     """
-    tree = read_linkage(Z, one_case=True)
-    # This is the order of the rows, unless the caller has rewritten the heights.
-    order = np.argsort(tree.peak_heights, kind="stable")
-    rank = np.argsort(order)
-    made = None if n_clusters is None and height is None else _merges_made(tree, n_clusters, height)
-    columns = tree.n if made is None else len(made)
-    ensure_room(8 * columns * tree.n, order, f"{columns:,} cuts")
-    out = np.empty((columns, tree.n), np.int64)
-    if made is None:
-        _all_cuts(tree, order, rank, out)
-    else:
-        for column, count in zip(out, made, strict=True):
-            column[:] = labels_keeping(tree, rank < count)
-    return out.T
+    tree = _in_order_of_height(read_linkage(Z, one_case=True))
+    return labels_after(tree, _merges_made(tree, n_clusters, height)).T
