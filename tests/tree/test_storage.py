@@ -55,6 +55,11 @@ def test_round_trip(tree, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["t"]
 
 
+def test_negative_heights_load(tmp_path):
+    tree = Tree.load(rewritten(tmp_path / "t", heights=np.array([1, -2.5, 3])))
+    assert tree.heights.tolist() == [1, -2.5, 3]
+
+
 def test_a_file_of_version_1_still_loads():
     assert_same(Tree.load(STORED), full_tree())
     with np.load(STORED) as archive:
@@ -84,7 +89,8 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
         ({"version": 2}, "version 2.*upgrade"),
         ({"format": "other"}, "not a saved tree"),
         ({"children": np.array([[0, 5], [1, 4], [2, 3]])}, "before it is formed"),
-        ({"children": np.array([[0, 1], [1, 4], [3, 5]])}, "joined twice"),
+        ({"children": np.array([[0, 1], [1, 4], [3, 5]])}, "same cluster more than once"),
+        ({"heights": np.array([1, -np.inf, 2])}, "row 1 of its merges has a height"),
         ({"heights": np.array([1, np.nan, 2])}, "NaN"),
         ({"heights": np.array([1, 2, 3], object)}, "not a float64 array"),
         ({"cases": np.array([0, 1, 3, 5])}, "rising row numbers"),

@@ -32,15 +32,16 @@ def test_scipy_round_trip_shares_no_memory():
     [
         ([0, 1, 1, 2], "shape"),
         ([[0, 1, 1, 2], [2]], "differ in length"),
-        ([[0, 1, np.nan, 2]], "row 0 of Z has a height of NaN"),
-        ([[0, 1, -1, 2]], "negative height"),
-        ([[0, 0.5, 1, 2]], "no node number"),
-        ([[0, np.nan, 1, 2]], "no node number"),
-        ([[0, -1, 1, 2]], "no node number"),
+        ([[0, 1, np.nan, 2]], "row 0 of Z has a height that is negative or NaN"),
+        ([[0, 1, -1, 2]], "height that is negative"),
+        ([[0, 0.5, 1, 2]], "node number that is negative or not whole"),
+        ([[0, np.nan, 1, 2]], "node number that is negative or not whole"),
+        ([[0, -1, 1, 2]], "node number that is negative or not whole"),
         ([[0, np.inf, 1, 2]], "before it is formed"),
         ([[0, 4, 1, 2], [1, 3, 2, 3]], "row 0 of Z uses a cluster before"),
-        ([[0, 1, 1, 2], [1, 3, 2, 3]], "joined twice"),
-        ([[0, 1, 1, 2], [2, 3, 2, 4]], "row 1 of Z gives a size"),
+        ([[0, 1, 1, 2], [1, 3, 2, 3]], "row 1 of Z uses the same cluster more than once"),
+        ([[0, 1, 1, 2], [2, 3, 2, 4]], "row 1 of Z counts excessive observations"),
+        ([[0, 1, 1, 2], [2, 3, 2, 2]], "row 1 of Z gives a size"),
     ],
 )
 def test_an_invalid_z_is_refused(matrix, message):

@@ -7,6 +7,7 @@ import io
 import json
 import math
 import os
+import sys
 import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 
 from agglom._runtime.atomic import replacing
-from agglom._tree.linkage_matrix import checked_merges
+from agglom._tree.linkage_matrix import checked_merges, lower_node_first
 
 if TYPE_CHECKING:
     from agglom._tree.tree import Tree
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 FORMAT, VERSION = "agglom-tree", 1
 _HEADER = "tree.json"
 _MOST_ROWS = 2**31 - 1
+# Unlike Z, a tree may have negative heights: some rules give them.
+_LOWEST_HEIGHT = -sys.float_info.max
 
 _NONE = type(None)
 _SETTINGS: dict[str, tuple[type, ...]] = {
@@ -119,7 +122,9 @@ def _fields(file: BinaryIO) -> dict[str, Any]:
         }
         stored = [name for name in shapes if name not in _OPTIONAL_ARRAYS or name in header["arrays"]]
         fields: dict[str, Any] = {name: _array(archive, name, shapes[name]) for name in stored}
-    fields["children"], fields["sizes"] = checked_merges(fields["children"], fields["heights"], "its merges")
+    matrix = np.column_stack([fields["children"], fields["heights"], np.zeros(n - 1)])
+    children, _, fields["sizes"] = checked_merges(matrix, "its merges", _LOWEST_HEIGHT)
+    fields["children"] = lower_node_first(children)
     edges = np.concatenate([[-1], fields["cases"], [header["rows"]]])
     _check((edges[:-1] < edges[1:]).all(), "its cases are not rising row numbers")
     if (weights := fields.get("weights")) is not None:
