@@ -10,7 +10,6 @@ from agglom._plot.style import (
     INK,
     NEUTRAL,
     PLAIN_TEXT,
-    cluster_colour,
     fitting_font_size,
     new_figure,
     points_across,
@@ -52,8 +51,7 @@ class _Pen:
 
 def _draw_cut(pen: _Pen, outline: Outline, width: float) -> None:
     """Colour each cluster's stem as far as the cut, and number it there."""
-    is_root = outline.parents == np.arange(len(outline.parents))
-    tops = np.flatnonzero((outline.clusters >= 0) & (outline.clusters[outline.parents] < 0) & ~is_root)
+    tops = outline.cluster_tops
     positions, levels, clusters = outline.positions[tops], outline.levels[tops], outline.clusters[tops]
     if outline.cut_level is None:
         ends = (levels + outline.levels[outline.parents[tops]]) / 2
@@ -66,7 +64,8 @@ def _draw_cut(pen: _Pen, outline: Outline, width: float) -> None:
         pen.strokes([positions[own]] * 2, [levels[own], ends[own]], color=colour, linewidth=width)
     if len(tops) <= _MOST_BADGES:
         for position, level, cluster in zip(positions, ends, clusters.tolist(), strict=True):
-            badge = {"boxstyle": "circle,pad=0.2", "facecolor": cluster_colour(cluster), "edgecolor": "white"}
+            colour = CLUSTER_COLOURS[cluster % len(CLUSTER_COLOURS)]
+            badge = {"boxstyle": "circle,pad=0.2", "facecolor": colour, "edgecolor": "white"}
             style = {"color": "white", "fontsize": 8, "fontweight": "bold", "ha": "center", "va": "center"}
             pen.ax.text(*pen.xy(position, level), str(cluster), bbox=badge, **style)
 
@@ -99,7 +98,8 @@ def draw_branches(outline: Outline, ax: Any, horizontal: bool) -> None:
 
     lowest, highest = outline.limits
     levels, positions = (lowest, highest + 0.03 * (highest - lowest)), (-0.5, outline.extent - 0.5)
-    ax.set(xlim=levels, ylim=positions[::-1]) if horizontal else ax.set(xlim=positions, ylim=levels)
+    x_limits, y_limits = pen.xy(positions[::-1] if horizontal else positions, levels)
+    ax.set(xlim=x_limits, ylim=y_limits)
     level_axis = ax.xaxis if horizontal else ax.yaxis
     level_axis.set_label_text(outline.caption, **PLAIN_TEXT)
     if outline.ticks:

@@ -41,13 +41,16 @@ def draw_heatmap(outline: Outline, z_scores: np.ndarray, variables: list[str], f
     colours = {"cmap": "RdBu_r", "vmin": -_COLOUR_LIMIT, "vmax": _COLOUR_LIMIT}
     image = map_ax.imshow(_bands(z_scores), aspect="auto", extent=extent, interpolation="nearest", **colours)
     map_ax.set_facecolor("#999999")  # shows through missing values
-    is_top = (outline.clusters >= 0) & (outline.clusters[outline.parents] < 0)
-    for end in np.cumsum(outline.sizes[is_top][np.argsort(outline.positions[is_top])])[:-1]:
+    tops = outline.cluster_tops
+    for end in np.cumsum(outline.sizes[tops][np.argsort(outline.positions[tops])])[:-1]:
         map_ax.axhline(end - 0.5, color="black", linewidth=0.8)
 
     width, height = points_across(map_ax)
     map_ax.yaxis.tick_right()
-    label_tips(outline, map_ax.yaxis, height) if every_case else map_ax.set_yticks([])
+    if every_case:
+        label_tips(outline, map_ax.yaxis, height)
+    else:
+        map_ax.set_yticks([])
     step = int(np.ceil(6 / fitting_font_size(width, count)))
     size = fitting_font_size(width * step, count)
     map_ax.set_xticks(range(0, count, step), variables[::step], rotation=90, fontsize=size, **PLAIN_TEXT)

@@ -32,6 +32,11 @@ class Outline:
         return (len(self.nodes) + 1) // 2
 
     @property
+    def cluster_tops(self) -> np.ndarray:
+        """The nodes that are whole clusters of the cut; none if there is only one."""
+        return np.flatnonzero((self.clusters >= 0) & (self.clusters[self.parents] < 0))
+
+    @property
     def caption(self) -> str:
         return self.axis_label + "; dotted parts never join" * bool(self.unjoined.any())
 

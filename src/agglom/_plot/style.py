@@ -16,10 +16,6 @@ INK = "#1a1a1a"
 PLAIN_TEXT = {"parse_math": False, "usetex": False}
 
 
-def cluster_colour(cluster: int) -> str:
-    return NEUTRAL if cluster < 0 else CLUSTER_COLOURS[cluster % len(CLUSTER_COLOURS)]
-
-
 def new_figure(width: float, height: float) -> Any:
     return require("matplotlib.pyplot", "plot").figure(figsize=(width, height), layout="constrained")
 

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from agglom._tree.cuts import cluster_nodes
 from agglom._tree.measured import Measured
-from agglom._tree.units import unit_scaled
+from agglom._tree.units import largest_finite
 
 if TYPE_CHECKING:
     from agglom._tree.tree import Tree
@@ -36,44 +35,69 @@ def prominences(tree: Tree, counts: np.ndarray) -> np.ndarray:
         return np.where(step > 0, step / np.fmax(trend, _FLATTEST_TREND), 0)
 
 
-def _peak_and_valley(along: np.ndarray, in_first: np.ndarray) -> tuple[int, int]:
-    """The cases near the sparser of two clusters' medians, and those midway, on the line between them."""
-    start, end = np.median(along[in_first]), np.median(along[~in_first])
+def _median(values: np.ndarray) -> float:
+    # np.median takes five times as long on so few values.
+    ordered, count = np.sort(values), len(values)
+    return (ordered[(count - 1) // 2] + ordered[count // 2]) / 2
+
+
+def _peak_and_valley(first: np.ndarray, second: np.ndarray) -> tuple[int, int]:
+    """The cases near the sparser of two clusters' medians, and those midway, given their places on a line."""
+    start, end = _median(first), _median(second)
     if not start < end:
         return 0, 0
-    first, middle, second = (
-        np.count_nonzero(abs((along - start) / (end - start) - at) <= _WINDOW) for at in (0, 0.5, 1)
-    )
-    return int(min(first, second)), int(middle)
+    along = (np.concatenate([first, second]) - start) / (end - start)
+    at_start, midway, at_end = (int(np.count_nonzero(abs(along - at) <= _WINDOW)) for at in (0, 0.5, 1))
+    return min(at_start, at_end), midway
 
 
-def _separation(squares: np.ndarray, labels: np.ndarray) -> float:
-    membership = np.equal.outer(labels, np.unique(labels)).astype(float)
-    membership = membership[:, membership.sum(axis=0) >= _FEWEST_FOR_A_PEAK]
-    sizes, sums = membership.sum(axis=0), squares @ membership
-    if len(sizes) < 2:
+def _separation(sums: np.ndarray, edges: np.ndarray) -> float:
+    """`sums` has each case's squared distances added up by cluster, and `edges` each cluster's first case."""
+    sizes = np.diff(edges, append=len(sums))
+    large = np.flatnonzero(sizes >= _FEWEST_FOR_A_PEAK)
+    if len(large) < 2:
         return 0.0
-    # Leaving a case out of its own cluster's mean keeps many variables from faking a gap.
-    means = sums / (sizes - membership)
-    between = membership.T @ sums / np.outer(sizes, sizes)
+    between = (np.add.reduceat(sums, edges) / np.outer(sizes, sizes))[large[:, None], large]
     gaps = between - np.diag(between) / 2 - np.diag(between)[:, None] / 2
     np.fill_diagonal(gaps, np.inf)
-    peaks = valleys = 0
-    pairs = {tuple(sorted(pair)) for pair in enumerate(gaps.argmin(axis=1).tolist())}
-    for a, b in pairs:
-        either = membership[:, a] + membership[:, b] > 0
-        # The difference of two mean squared distances is the position on the line between the two means.
-        peak, valley = _peak_and_valley((means[:, a] - means[:, b])[either], membership[either, a] > 0)
-        peaks, valleys = peaks + peak, valleys + valley
+    pairs = {
+        (min(pair), max(pair))
+        for pair in zip(large.tolist(), large[gaps.argmin(axis=1)].tolist(), strict=True)
+    }
+
+    def towards(own: int, other: int) -> np.ndarray:
+        """The difference of two mean squared distances is the place on the line between the two means."""
+        cases = sums[edges[own] : edges[own] + sizes[own]]
+        # Leaving a case out of its own cluster's mean keeps many variables from faking a gap.
+        return cases[:, own] / (sizes[own] - 1) - cases[:, other] / sizes[other]
+
+    peaks, valleys = np.sum([_peak_and_valley(towards(a, b), -towards(b, a)) for a, b in pairs], axis=0)
     return (peaks - valleys) / max(peaks + valleys, 1) ** 0.5 - _CHANCE_PER_PAIR * (len(pairs) - 1)
+
+
+def _squared_distances(measured: Measured, positions: np.ndarray) -> np.ndarray:
+    distances = np.empty((len(positions), len(positions)))
+    for part, block in measured.blocks(positions, positions):
+        distances[part] = block
+    distances /= largest_finite(distances)
+    # An infinite distance counts as twice the largest finite one.
+    np.minimum(distances, 2, out=distances)
+    return distances if measured.is_squared else np.square(distances, out=distances)
 
 
 def separations(measured: Measured, counts: np.ndarray) -> np.ndarray:
     """How many fewer cases lie between neighbouring clusters than at their middles, in standard errors."""
     positions = measured.sample(_SEPARATION_SAMPLE)
-    distances = np.concatenate([block.copy() for _, block in measured.blocks(positions, positions)])
-    # An infinite distance counts as twice the largest finite one.
-    squares = np.minimum(unit_scaled(distances), 2) ** (1 if measured.is_squared else 2)
-    children, starts = measured.tree.children, measured.starts
-    runs = (starts[cluster_nodes(children, k, starts)] for k in counts.tolist())
-    return np.array([_separation(squares, np.searchsorted(edges, positions, side="right")) for edges in runs])
+
+    def sampled_edges(k: int) -> np.ndarray:
+        edges = np.unique(np.searchsorted(positions, measured.edges(k)))
+        return edges[edges < len(positions)]
+
+    finest = sampled_edges(int(counts.max()))
+    sums = np.add.reduceat(_squared_distances(measured, positions), finest, axis=1)
+    return np.array(
+        [
+            _separation(np.add.reduceat(sums, np.searchsorted(finest, edges), axis=1), edges)
+            for edges in map(sampled_edges, counts.tolist())
+        ]
+    )

@@ -17,6 +17,7 @@ from agglom._runtime.arrays import row_blocks, to_host
 from agglom._runtime.layouts import rectangle, upper_triangle
 from agglom._runtime.workers import Workers
 from agglom._tree.arguments import check_rows, in_input_order, whole_number
+from agglom._tree.cuts import cluster_nodes
 from agglom._tree.units import unit_scaled
 from agglom._tree.walks import leaf_order, node_starts
 
@@ -100,6 +101,10 @@ class Measured:
         n = self.tree.n
         count = n if count is None else min(whole_number("sample", count, 2), n)
         return (2 * np.arange(count) + 1) * n // (2 * count)
+
+    def edges(self, k: int) -> np.ndarray:
+        """The first position of each of k clusters."""
+        return self.starts[cluster_nodes(self.tree.children, k, self.starts)]
 
     def blocks(
         self, positions: np.ndarray, columns: np.ndarray | None = None, stage: str = ""

@@ -34,13 +34,17 @@ def to_newick(tree: Tree) -> str:
     heights = np.concatenate([np.zeros(n), tree.heights])
     below, above = heights[:-1], tree.heights[next_stages(tree.children)[:-1] - 1]
     lengths = np.subtract(above, below, out=np.zeros(2 * n - 2), where=above != below)
-    endings = [*(f":{length!r}" for length in lengths.tolist()), ";"]
 
     # A merge opens its bracket before its first leaf, and closes it after its last.
-    opened = np.bincount(starts[n:], minlength=n)[starts[:n]].tolist()
-    leaves = zip(starts[:n].tolist(), opened, names_of(tree, tree.cases), strict=True)
-    words = ["," * (start > 0) + "(" * count + _quoted(name) for start, count, name in leaves] + [")"] * (
-        n - 1
-    )
     written = np.argsort(starts + node_sizes(tree.sizes), kind="stable")
-    return "".join(words[node] + endings[node] for node in written.tolist())
+    is_leaf = written < n
+    rows = tree.cases[written[is_leaf]]
+    names = rows.tolist() if tree.names is None else map(_quoted, names_of(tree, rows))
+    opened = np.bincount(starts[n:], minlength=n).tolist()
+    words = np.full(2 * n - 1, ")", object)
+    words[is_leaf] = [f",{'(' * count}{name}" for count, name in zip(opened, names, strict=True)]
+    *branches, root = words.tolist()
+    text = "".join(
+        [f"{word}:{length!r}" for word, length in zip(branches, lengths[written[:-1]].tolist(), strict=True)]
+    )
+    return f"{text}{root};".removeprefix(",")

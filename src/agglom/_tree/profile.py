@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from agglom._inputs.numbers import as_floats, is_frame, is_missing
+from agglom._inputs.numbers import as_floats
 from agglom._inputs.standardize import standardized
 from agglom._runtime.arrays import to_host
 from agglom._tree.arguments import check_rows, in_input_order, names_of
+from agglom._tree.columns import column_names, numbers_and_categories
 from agglom._tree.cuts import kept_merges, labels_keeping
 from agglom._tree.measured import is_from_distances, tree_metric
 from agglom._tree.table import Table
@@ -21,44 +22,24 @@ if TYPE_CHECKING:
     from agglom._tree.tree import Tree
 
 
-def _distinct(names: list[str]) -> list[str]:
-    seen: Counter[str] = Counter()
-    distinct = []
-    for name in names:
-        seen[name] += 1
-        distinct.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return distinct
+def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    means = weights @ values / weights.sum()
+    if not np.isnan(means).any():
+        return means
+    missing = np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return weights @ np.where(missing, 0, values) / (weights @ ~missing)
 
 
-def _is_category(column: Any) -> bool:
-    if column.dtype.kind in "biuf":
-        return False
-    # One stray word in a column of numbers is an error, not a category.
-    return column.dtype.name == "category" or all(
-        isinstance(cell, str) or is_missing(cell) for cell in column
-    )
-
-
-def _numbers_and_categories(data: Any) -> tuple[Any, dict[int, np.ndarray]]:
-    """The numeric columns of a table, and the others by position, with None for a missing value."""
-    if hasattr(data, "iloc") and is_frame(data):
-        cells = data.iloc
-    elif is_frame(data) or isinstance(data, list | tuple | np.ndarray):
-        data = data.to_numpy() if is_frame(data) else data
-        cells = data if isinstance(data, np.ndarray) else np.asarray(data, object)
-        if cells.ndim != 2:
-            return data, {}
-    else:
-        return data, {}
-    width = cells[:1].shape[1]
-    categories = {
-        position: np.array([None if is_missing(cell) else cell for cell in column], object)
-        for position in range(width)
-        if _is_category(column := cells[:, position])
-    }
-    return (
-        cells[:, [position not in categories for position in range(width)]] if categories else data
-    ), categories
+def _squared_offsets(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each row's squared distance from the mean."""
+    offsets = values - _mean(values, weights)
+    sums = np.einsum("ij,ij->i", offsets, offsets)
+    if not np.isnan(sums).any():
+        return sums
+    # A missing value counts as the worst there is, so that a case with few values is not chosen for that.
+    squares = offsets**2
+    return np.where(np.isnan(squares), np.fmax.reduce(squares, axis=0, initial=0), squares).sum(axis=1)
 
 
 class Variables:
@@ -66,16 +47,15 @@ class Variables:
 
     def __init__(self, tree: Tree, data: Any) -> None:
         self._tree, data = tree, in_input_order(tree, data)
-        numbers, categories = _numbers_and_categories(data)
+        numbers, categories = numbers_and_categories(data)
         values = to_host(as_floats(numbers, "data"))
         if values.ndim != 2:
             raise ValueError(f"data must be 2-D, cases by variables, not of shape {values.shape}")
         check_rows(tree, len(values))
-        numbered = [f"x{position}" for position in range(values.shape[1] + len(categories))]
-        names = _distinct(list(map(str, data.columns))) if is_frame(data) else numbered
+        names = column_names(data, values.shape[1] + len(categories))
         self.names = [name for position, name in enumerate(names) if position not in categories]
         self.categories = {names[position]: cells[tree.cases] for position, cells in categories.items()}
-        self.values = values[tree.cases].astype(np.float64, copy=False)
+        self.values = (values if tree.n == tree.rows else values[tree.cases]).astype(np.float64, copy=False)
         if np.isinf(self.values).any():
             leaf, column = np.argwhere(np.isinf(self.values))[0]
             raise ValueError(f"the value at row {tree.cases[leaf]}, column {self.names[column]} is infinite")
@@ -101,12 +81,7 @@ class Variables:
 
     def mean(self, values: np.ndarray, leaves: np.ndarray) -> np.ndarray:
         """The weighted mean of some leaves, over the values that are not missing."""
-        chosen, weights = values[leaves], self.weights[leaves]
-        missing = np.isnan(chosen)
-        if not missing.any():
-            return weights @ chosen / weights.sum()
-        with np.errstate(invalid="ignore"):
-            return weights @ np.where(missing, 0, chosen) / (weights @ ~missing)
+        return _mean(values.take(leaves, axis=0), self.weights[leaves])
 
     def _commonest(self, values: np.ndarray, leaves: np.ndarray) -> Any:
         totals: Counter[Any] = Counter()
@@ -115,18 +90,18 @@ class Variables:
         return totals.most_common(1)[0][0]
 
     def _typical(self, leaves: np.ndarray, commonest: dict[str, Any]) -> int:
-        squares = (self._coordinates[leaves] - self.mean(self._coordinates, leaves)) ** 2
-        # A missing value counts as the worst there is, so that a case with few values is not chosen for that.
-        squares = np.where(np.isnan(squares), np.fmax.reduce(squares, axis=0, initial=0), squares)
         mismatches = sum(self.categories[name][leaves] != value for name, value in commonest.items())
-        offsets = squares.sum(axis=1) + mismatches
+        offsets = _squared_offsets(self._coordinates.take(leaves, axis=0), self.weights[leaves]) + mismatches
         # Both cases of a pair are equally near their mean: take the first, whatever the rounding.
         return int(leaves[np.argmax(offsets <= offsets.min() * (1 + 1e-9))])
 
     def profile(self, labels: np.ndarray) -> Table:
         tree, labels = self._tree, labels[self._tree.cases]
         sizes = np.bincount(labels)
-        clusters = np.split(np.argsort(labels, kind="stable"), np.cumsum(sizes)[:-1])
+        # NumPy sorts narrow integers by counting.
+        clusters = np.split(
+            np.argsort(labels.astype(np.min_scalar_type(len(sizes))), kind="stable"), np.cumsum(sizes)[:-1]
+        )
         modes = [
             {name: self._commonest(v, leaves) for name, v in self.categories.items()} for leaves in clusters
         ]

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from agglom._tree.cuts import cluster_nodes
 from agglom._tree.measured import Measured
 
 
@@ -21,8 +20,8 @@ def _widths(sums: np.ndarray, sizes: np.ndarray, own: np.ndarray, weights: np.nd
 
 def silhouettes(measured: Measured, counts: np.ndarray, sample: int | None) -> np.ndarray:
     """Distances are summed once, by the clusters of the finest cut; coarser cuts add those sums up."""
-    children, starts, weights = measured.tree.children, measured.starts, measured.weights
-    edges = {k: starts[cluster_nodes(children, k, starts)] for k in counts.tolist() if k > 1}
+    weights = measured.weights
+    edges = {k: measured.edges(k) for k in counts.tolist() if k > 1}
     if not edges:
         return np.full(len(counts), np.nan)
     finest = edges[max(edges)]

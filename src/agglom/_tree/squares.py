@@ -19,15 +19,19 @@ def node_weights(tree: Tree) -> np.ndarray:
     return totals_below(tree.children, 1 if tree.weights is None else tree.weights)
 
 
+def increases_of(tree: Tree, squares: np.ndarray) -> np.ndarray:
+    """Each merge's rise in the within-cluster sum of squares, from squared Ward or centroid heights."""
+    if tree.method == "ward":
+        return squares / 2
+    one, other = node_weights(tree)[tree.children].T
+    return squares * one * other / (one + other)
+
+
 def increases_from_heights(tree: Tree) -> np.ndarray | None:
-    """What each merge adds to the within-cluster sum of squares, up to a factor, if its height tells."""
+    """The increases up to a factor, if the tree's heights tell them."""
     if tree.method not in ("ward", "centroid") or tree.components > 1:
         return None
-    squares = unit_scaled(tree.heights) ** (1 if tree.squared else 2)
-    if tree.method == "ward":
-        return squares
-    sides = node_weights(tree)[tree.children]
-    return squares * sides.prod(axis=1) / sides.sum(axis=1)
+    return increases_of(tree, unit_scaled(tree.heights) ** (1 if tree.squared else 2))
 
 
 class Centres:

@@ -79,9 +79,9 @@ def last_joined(tree: Tree) -> Table:
     >>> agglom.cluster([[0], [1], [5]], names=["a", "b", "c"]).last_joined()["case"]
     array(['c', 'a', 'b'], dtype=object)
     """
-    stages = next_stages(tree.children)[: tree.n]
-    leaves = np.argsort(-stages, kind="stable")[: np.count_nonzero(stages)]
-    rows, merges = tree.cases[leaves], stages[leaves] - 1
+    nodes = tree.children[::-1].ravel()
+    places = np.flatnonzero(nodes < tree.n)
+    rows, merges = tree.cases[nodes[places]], tree.n - 2 - places // 2
     return Table(
         {
             "case": names_of(tree, rows),

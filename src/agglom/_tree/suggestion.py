@@ -42,15 +42,15 @@ class Suggestion:
     def has_clusters(self) -> bool:
         return self.k > 1
 
+    @property
+    def _leaders(self) -> Table:
+        return self.evidence.take(slice(_RUNNERS_UP + 1))
+
     def __repr__(self) -> str:
-        return (
-            f"{self.reason}\n{self.evidence.take(slice(_RUNNERS_UP + 1))}"
-            if len(self.evidence)
-            else self.reason
-        )
+        return f"{self.reason}\n{self._leaders}" if len(self.evidence) else self.reason
 
     def _repr_html_(self) -> str:
-        return f"<p>{html.escape(self.reason)}</p>{self.evidence.take(slice(_RUNNERS_UP + 1)).to_html()}"
+        return f"<p>{html.escape(self.reason)}</p>{self._leaders.to_html()}"
 
 
 def _has_two_groups(tree: Tree, counts: np.ndarray) -> np.ndarray:
@@ -65,17 +65,15 @@ def _has_two_groups(tree: Tree, counts: np.ndarray) -> np.ndarray:
 def _reason(k: int, runners_up: tuple[int, ...], best: dict[str, Any]) -> str:
     others = " or ".join(map(str, runners_up))
     if k == 1:
-        return "No distinct clusters stand out." + f" To divide the cases anyway, try k = {others}." * bool(
-            others
-        )
+        anyway = f" To divide the cases anyway, try k = {others}." if others else ""
+        return f"No distinct clusters stand out.{anyway}"
     signs = []
     if best["prominence"] >= _PROMINENT:
         signs.append("the next merge is much higher than those before it")
     if not signs or best.get("separation", 0) >= _CONVINCING / 2:
         signs.append("few cases lie between neighbouring clusters")
-    return f"Suggested: {k} clusters, because {', and '.join(signs)}." + f" Next best: {others}." * bool(
-        others
-    )
+    next_best = f" Next best: {others}." if others else ""
+    return f"Suggested: {k} clusters, because {', and '.join(signs)}.{next_best}"
 
 
 def weigh(tree: Tree, measured: Measured | None, k: int | Iterable[int]) -> Suggestion:
