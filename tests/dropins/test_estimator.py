@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.cluster.hierarchy import ClusterWarning
 from scipy.cluster.hierarchy import linkage as scipy_linkage
 from scipy.spatial.distance import cdist
 from sklearn import cluster as theirs
@@ -228,3 +229,48 @@ def test_memory_keeps_the_tree_between_fits(tmp_path):
 def test_a_bad_parameter_is_named(parameters):
     with pytest.raises(ValueError, match=str(*parameters.values())):
         AgglomerativeClustering(**parameters).fit(SMOOTH)
+
+
+@pytest.mark.parametrize("data", [SMOOTH, SMOOTH[:20].astype(np.float32), LIKERT])
+@pytest.mark.parametrize(
+    ("linkage", "metric"), [("Ward", "l2"), ("average", "l1"), ("single", "sqeuclidean")]
+)
+def test_a_plain_array_gives_the_tree_that_the_usual_way_does(data, linkage, metric):
+    model = AgglomerativeClustering(4, linkage=linkage, metric=metric)
+    direct, usual = model.fit(data).tree_, model.fit(data, sample_weight=np.ones(len(data))).tree_
+    assert_allclose(direct.to_scipy(), usual.to_scipy(), rtol=1e-12)
+    for name in ("method", "metric", "route", "squared", "rows", "missing"):
+        assert getattr(direct, name) == getattr(usual, name)
+
+
+def test_a_plain_array_is_validated_as_sklearn_does():
+    model = AgglomerativeClustering().fit(pd.DataFrame(LIKERT, columns=list("abcd"))).fit(SMOOTH)
+    assert model.n_features_in_ == 3
+    assert not hasattr(model, "feature_names_in_")
+    with pytest.raises(ValueError, match="Input X contains infinity"):
+        model.fit(np.array([[0], [1], [np.inf]]))
+    with pytest.warns(ClusterWarning, match="like a distance matrix") as caught:
+        model.fit(cdist(SMOOTH, SMOOTH))
+    assert caught[0].filename == __file__
+
+
+def test_a_narrow_integer_is_a_number_of_clusters():
+    data = np.vstack([SMOOTH, SMOOTH + 9])
+    expected = AgglomerativeClustering(5).fit_predict(data)
+    assert_array_equal(AgglomerativeClustering(np.int8(5)).fit_predict(data), expected)
+
+
+@pytest.mark.parametrize(
+    ("metric", "as_scipy", "fitted_as"),
+    [
+        (pairwise_distances, {}, np.asarray),
+        (pairwise_distances, {}, sparse.csr_array),
+        ("cheb", {"metric": "chebyshev"}, np.asarray),
+    ],
+)
+@pytest.mark.parametrize("new_as", [np.asarray, sparse.csr_array])
+def test_predict_takes_sparse_rows_under_functions_and_scipys_metrics(metric, as_scipy, fitted_as, new_as):
+    data, new = SMOOTH[:50], SMOOTH[50:]
+    model = AgglomerativeClustering(9, linkage="average", metric=metric).fit(fitted_as(data))
+    expected = nearest_cluster(data, np.ones(50), model.labels_, new, "average", as_scipy)
+    assert_array_equal(model.predict(new_as(new)), expected)

@@ -1,12 +1,14 @@
 """Assigns a new row to the fitted cluster that it would join first."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from agglom._api.distances import distances
 from agglom._runtime.arrays import row_blocks
-from agglom._tree.cuts import top_nodes
+from agglom._tree.cuts import first_stages, top_nodes
+from agglom._tree.squares import increases_of
 from agglom._tree.tree import Tree
 from agglom._tree.walks import totals_below
 
@@ -22,37 +24,35 @@ class Assignment:
         order = np.argsort(own, kind="stable")
         self._starts = np.searchsorted(own[order], np.arange(own.max() + 1))
         self.rows, self._first_leaves = tree.cases[order], order[self._starts]
-        self._weights = np.ones(tree.n) if tree.weights is None else tree.weights[order]
-        self._sizes = np.add.reduceat(self._weights, self._starts)
+        self.weights = np.ones(tree.n) if tree.weights is None else tree.weights[order]
+        self._sizes = np.add.reduceat(self.weights, self._starts)
 
     def _mean(self, values: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(values * self._weights, self._starts, axis=-1) / self._sizes
+        return np.add.reduceat(values * self.weights, self._starts, axis=-1) / self._sizes
 
     def _spreads(self) -> np.ndarray:
         """Each cluster's mean squared distance from its centre, from the heights of the merges inside it."""
         tree = self._tree
-        one, other = totals_below(tree.children, 1 if tree.weights is None else tree.weights)[tree.children].T
-        rises = tree.heights**2 * (0.5 if tree.method == "ward" else one * other / (one + other))
-        tops = top_nodes(tree.children, np.arange(tree.n - 1) < tree.n - len(self._sizes))
+        rises = increases_of(tree, tree.heights**2)
+        tops = top_nodes(tree.children, first_stages(tree, tree.n - len(self._sizes)))
         return totals_below(tree.children, 0, rises)[tops[self._first_leaves]] / self._sizes
 
     def _from_centres(self, squares: np.ndarray) -> np.ndarray:
         return squares * (self._sizes / (self._sizes + 1)) if self._tree.method == "ward" else squares
 
-    def by_distances(self, count: int, distances_of: Callable[[slice], np.ndarray]) -> np.ndarray:
-        """`distances_of` gives those from some of the `count` new rows to the training rows `self.rows`."""
-        method, labels = self._tree.method, np.empty(count, np.intp)
+    def by_distances(self, new: Any, distances_of: Callable[[Any], np.ndarray]) -> np.ndarray:
+        """`distances_of` gives those from some of the new rows to the training rows `self.rows`."""
+        method, labels = self._tree.method, np.empty(new.shape[0], np.intp)
         spreads = self._spreads() if method in ("ward", "centroid") else None
-        for part in row_blocks(count, len(self.rows), max(_BLOCK_ENTRIES, 64 * len(self.rows))):
-            block = distances_of(part)
+        for part in row_blocks(len(labels), len(self.rows), max(_BLOCK_ENTRIES, 64 * len(self.rows))):
+            block = distances_of(new[part])
             if spreads is not None:
                 linkages = self._from_centres(self._mean(block**2) - spreads)
             elif method == "average":
                 linkages = self._mean(block)
             else:
-                linkages = (np.minimum if method == "single" else np.maximum).reduceat(
-                    block, self._starts, axis=1
-                )
+                extreme = np.minimum if method == "single" else np.maximum
+                linkages = extreme.reduceat(block, self._starts, axis=1)
             labels[part] = linkages.argmin(axis=1)
         return labels
 

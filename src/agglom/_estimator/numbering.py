@@ -6,7 +6,7 @@ import numpy as np
 
 from agglom._merges import Merges
 from agglom._runtime.compile import kernel
-from agglom._tree.cuts import top_nodes
+from agglom._tree.cuts import first_stages, top_nodes
 from agglom._tree.order import swapped_sides
 from agglom._tree.tree import Tree
 from agglom._tree.walks import node_starts
@@ -53,5 +53,5 @@ def labels_of(tree: Tree, children: np.ndarray, k: int, *, by_node: bool) -> np.
     label_of_node = np.empty(2 * tree.n - 1, np.intp)
     label_of_node[sorted(nodes) if by_node else nodes] = np.arange(k)
     labels = np.full(tree.rows, -1, np.intp)
-    labels[tree.cases] = label_of_node[top_nodes(tree.children, np.arange(tree.n - 1) < tree.n - k)[: tree.n]]
+    labels[tree.cases] = label_of_node[top_nodes(tree.children, first_stages(tree, tree.n - k))[: tree.n]]
     return labels

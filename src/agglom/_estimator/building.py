@@ -1,0 +1,98 @@
+"""Builds the tree, and measures new rows, with scikit-learn's meaning of `metric`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.cluster.hierarchy import ClusterWarning
+from scipy.spatial.distance import cdist
+from sklearn.metrics import pairwise_distances
+
+from agglom._api.distances import distances
+from agglom._api.scipy_order import Built, own_metric, small_matrix, tree_of_cases, tree_of_distances
+from agglom._estimator.numbering import children_in_prim_order
+from agglom._inputs.cases import warn_if_distances
+from agglom._inputs.numbers import is_sparse
+from agglom._metrics.whitened import mahalanobis, seuclidean
+from agglom._rules.registry import find_rule
+from agglom._tree.linkage_matrix import checked_merges, settings_from_names
+from agglom._tree.tree import Tree
+
+_ALIASES = {"l1": "cityblock", "l2": "euclidean"}
+# scikit-learn's single linkage has a loop of its own for these, which orders the children in another way.
+_PRIM_METRICS = (
+    "euclidean", "l2", "minkowski", "manhattan", "cityblock", "l1", "chebyshev", "hamming", "canberra",
+    "braycurtis", "matching", "jaccard", "dice", "rogerstanimoto", "russellrao", "sokalsneath", "haversine",
+)  # fmt: skip
+
+
+def _unaliased(metric: Any) -> Any:
+    return _ALIASES.get(metric, metric) if isinstance(metric, str) else metric
+
+
+def _small_tree(X: Any, method: Any, metric: str) -> Tree | None:
+    """From the direct kernels of `hierarchy.linkage`, if they take X."""
+    if (matrix := small_matrix(X, method, metric)) is None:
+        return None
+    settings = settings_from_names(method, metric)
+    return Tree(*checked_merges(matrix, "Z"), np.arange(len(X)), len(X), route="matrix", **settings)
+
+
+def _general_tree(X: Any, linkage: Any, metric: Any, connectivity: Any, weights: Any) -> Built:
+    options = {"connectivity": connectivity, "weights": weights}
+    if metric == "precomputed":
+        if X.shape[0] != X.shape[1]:
+            # scikit-learn's sentence, which callers match.
+            raise ValueError(f"Distance matrix should be square, got matrix of shape {tuple(X.shape)}")
+        return tree_of_distances(X, linkage, **options)
+    if metric == "haversine":
+        return tree_of_distances(pairwise_distances(X, metric=metric), linkage, **options)
+    # As in scikit-learn, a function takes all the rows at once, but two rows when there is a connectivity.
+    if callable(metric) and connectivity is None:
+        return tree_of_distances(metric(X), linkage, **options)
+    return tree_of_cases(X, linkage, metric, **options)
+
+
+def build(X: Any, linkage: Any, metric: Any, connectivity: Any, weights: Any) -> tuple[Tree, np.ndarray]:
+    """The tree, and its children in scikit-learn's order."""
+    in_prim_order = metric in _PRIM_METRICS and find_rule(linkage).name == "single"
+    metric = _unaliased(metric)
+    if metric not in ("precomputed", "haversine") and not is_sparse(X):
+        # The direct kernels do not give the links that Prim's order is read from.
+        is_simple = connectivity is None and weights is None and not in_prim_order and isinstance(metric, str)
+        if is_simple and (small := _small_tree(X, linkage, metric)):
+            return small, small.children
+        warn_if_distances(X, ClusterWarning)
+    tree, links = _general_tree(X, linkage, metric, connectivity, weights)
+    return tree, children_in_prim_order(tree, links) if links and in_prim_order else tree.children
+
+
+def _dense(rows: Any) -> np.ndarray:
+    return rows.toarray() if is_sparse(rows) else rows
+
+
+def _covariance(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.atleast_2d(np.cov(rows.T, aweights=weights))
+
+
+def distances_to(
+    fitted: Any, weights: np.ndarray, metric: Any, by_pairs: bool
+) -> Callable[[Any], np.ndarray]:
+    """Measures from new rows to these fitted ones. `by_pairs`: a function takes two rows at a time."""
+    metric, count = _unaliased(metric), fitted.shape[0]
+    if callable(metric) and not by_pairs:
+        stacked = sparse.vstack if is_sparse(fitted) else lambda parts: np.vstack(list(map(_dense, parts)))
+        return lambda new: np.asarray(metric(stacked([fitted, new])))[count:, :count]
+    if is_sparse(fitted):
+        return lambda new: pairwise_distances(new, fitted, metric=metric)
+    if metric == "haversine":
+        return lambda new: pairwise_distances(_dense(new), fitted, metric=metric)
+    if (measure := own_metric(metric, fitted)) is None:
+        return lambda new: cdist(_dense(new), fitted, metric)
+    # New rows must not move the scales that were taken from the fitted ones.
+    if measure is seuclidean():
+        measure = seuclidean(np.diag(_covariance(fitted, weights)))
+    elif measure is mahalanobis():
+        measure = mahalanobis(np.linalg.inv(_covariance(fitted, weights)))
+    return lambda new: distances(_dense(new), fitted, metric=measure, dtype=np.float64)
