@@ -49,7 +49,7 @@ def test_several_cuts_are_columns():
 def test_many_cuts_in_any_order_equal_single_ones(n):
     tree = replace(random_tree(0, n), cases=np.arange(n) * 2 + 1, rows=2 * n + 1)
     scattered = np.random.default_rng(0).integers(1, n + 1, n // 4)
-    for counts in (range(1, n + 1), range(n, 0, -3), scattered, [7, 7, np.int8(8), 30]):
+    for counts in (range(1, n + 1), range(n, 0, -3), scattered, [7, 7, np.int8(8), 30, 6], [9, 8]):
         np.testing.assert_array_equal(tree.cut(k=counts).T, [tree.cut(k=k) for k in counts], strict=True)
 
 

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 # A cut from scratch costs about as much as making this many merges in a row of labels.
 _MOST_STEPS = 8
+# Fewer cuts than this do not repay finding a row on each side of every merge.
+_FEWEST_STEPPED = 5
 
 
 @kernel
@@ -94,22 +96,24 @@ def _empty_cuts(tree: Tree, count: int) -> np.ndarray:
 
 def labels_after(tree: Tree, stages: np.ndarray) -> np.ndarray:
     """A row of labels for each number of stages. A cut that closely follows another is made from it."""
-    if len(stages) == 1:
-        return labels_keeping(tree, first_stages(tree, stages[0]))[None]
-    out, rising, workers = _empty_cuts(tree, len(stages)), np.argsort(stages), Workers()
+    out = _empty_cuts(tree, len(stages))
+    if len(stages) < _FEWEST_STEPPED:
+        for labels, count in zip(out, stages.tolist(), strict=True):
+            labels[:] = labels_keeping(tree, first_stages(tree, count))
+        return out
+    rising, workers = np.argsort(stages), Workers()
     steps = np.diff(stages[rising])
     restarts = np.flatnonzero((steps == 0) | (steps > _MOST_STEPS)) + 1
-    has_steps = len(restarts) < len(steps)
-    sides = tree.cases[first_leaves(tree.children)[tree.children]] if has_steps else np.empty(0)
+    sides = tree.cases[first_leaves(tree.children)[tree.children]]
 
     def task(thread: int, start: int, stop: int) -> None:
         inner = restarts[(start < restarts) & (restarts < stop)].tolist()
         for first, end in pairwise([start, *inner, stop]):
             out[rising[first]] = labels_keeping(tree, first_stages(tree, stages[rising[first]]))
-            if end > first + 1:
-                _step_through(sides, stages, rising[first:end], out)
+            _step_through(sides, stages, rising[first:end], out)
 
-    workers.run(task, workers.split(len(stages), tree.rows))
+    # Each task starts from scratch, so it must have several cuts to repay that.
+    workers.run(task, workers.split(len(stages), tree.rows, 2 * _MOST_STEPS))
     return out
 
 
