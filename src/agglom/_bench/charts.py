@@ -2,13 +2,13 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from agglom._bench.report import machine_text
 from agglom._bench.results import format_ratio, format_seconds
-from agglom._bench.suite import matches
+from agglom._bench.suite import is_picked
 from agglom._plot.style import CLUSTER_COLOURS, INK, NEUTRAL, PLAIN_TEXT
 from agglom._runtime.atomic import replacing
 from agglom._runtime.extras import require
@@ -29,16 +29,11 @@ def check_can_draw(path: str) -> None:
 def load_record(path: str, patterns: Sequence[str]) -> Record:
     try:
         record = json.loads(Path(path).read_text(encoding="utf-8"))
-        rows = [(row, row["name"], row["label"]) for row in record["rows"]]
+        rows = [row for row in record["rows"] if is_picked(row["name"], row["label"], patterns)]
         machine_text(record["machine"])
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{path} is not a file that agglom bench --json wrote") from error
-    chosen = [
-        row
-        for row, name, label in rows
-        if not patterns or any(matches(name, label, text) for text in patterns)
-    ]
-    return record | {"rows": chosen}
+    return record | {"rows": rows}
 
 
 def _timed(row: Record, role: str | None = None) -> list[Record]:
@@ -46,9 +41,13 @@ def _timed(row: Record, role: str | None = None) -> list[Record]:
 
 
 def _panels(
-    rows_by_machine: dict[str, list[Record]], inches_a_row: float, margin: float
-) -> tuple[Any, list[Any]]:
-    """One panel for each machine, since times from different machines do not compare."""
+    records: Sequence[Record], keep: Callable[[Record], object], inches_a_row: float, margin: float
+) -> tuple[Any, list[tuple[Any, list[Record]]]]:
+    """A figure, and the kept rows on one panel for each machine, since machines' times do not compare."""
+    rows_by_machine: dict[str, list[Record]] = {}
+    for record in records:
+        for row in filter(keep, record["rows"]):
+            rows_by_machine.setdefault(machine_text(record["machine"]), []).append(row)
     counts = [len(rows) for rows in rows_by_machine.values()]
     if not counts:
         raise ValueError("there are no times to draw")
@@ -63,14 +62,6 @@ def _panels(
     return figure, list(zip(panels, rows_by_machine.values(), strict=True))
 
 
-def _by_machine(records: Sequence[Record], keep: Any) -> dict[str, list[Record]]:
-    found: dict[str, list[Record]] = {}
-    for record in records:
-        for row in filter(keep, record["rows"]):
-            found.setdefault(machine_text(record["machine"]), []).append(row)
-    return found
-
-
 def _save(figure: Any, path: str) -> None:
     with replacing(path) as draft:
         figure.savefig(draft, dpi=140, facecolor="white")
@@ -78,7 +69,7 @@ def _save(figure: Any, path: str) -> None:
 
 def draw_all(records: Sequence[Record], path: str) -> None:
     """Every checked time, with a line from its fastest run to its slowest."""
-    figure, panels = _panels(_by_machine(records, _timed), 0.24, 1.6)
+    figure, panels = _panels(records, _timed, 0.24, 1.6)
     legend: dict[str, Any] = {}
     for ax, rows in panels:
         for line, row in enumerate(rows):
@@ -109,6 +100,20 @@ def _title(cell: Record) -> str:
     return f"{cell['method'].capitalize()}{metric}{source}\n{size}, {cell['data'].replace('-', ' ')}"
 
 
+def _draw_pair(ax: Any, line: int, our_seconds: float, peer: Record) -> None:
+    """Two bars, the longer of length 1, and the speed-up beside them."""
+    for name, seconds, shift, colour, ink_inside in (
+        ("agglom", our_seconds, -0.18, _OURS, "white"),
+        (peer["contender"], peer["seconds"], 0.18, _PEER, INK),
+    ):
+        length = seconds / max(our_seconds, peer["seconds"])
+        ax.barh(line + shift, length, 0.33, color=colour)
+        style = {"ha": "right", "color": ink_inside} if length > 0.6 else {"ha": "left", "color": INK}
+        ax.text(length, line + shift, f" {name}  {format_seconds(seconds)} ", va="center", size=9, **style)
+    shown = format_ratio(peer["seconds"] / our_seconds).replace("x", "\N{MULTIPLICATION SIGN}")
+    ax.text(1.16, line, shown, ha="right", va="center", size=14, weight="bold", color=_OURS)
+
+
 def draw_headline(records: Sequence[Record], path: str, marked_only: bool) -> None:
     """Our first contender beside the fastest peer. Each pair of bars has a scale of its own."""
     marked_only = marked_only and any(row["headline"] for record in records for row in record["rows"])
@@ -116,36 +121,14 @@ def draw_headline(records: Sequence[Record], path: str, marked_only: bool) -> No
     def keep(row: Record) -> bool:
         return bool(_timed(row, "ours") and _timed(row, "peer")) and (row["headline"] or not marked_only)
 
-    figure, panels = _panels(_by_machine(records, keep), 0.6, 0.6)
+    figure, panels = _panels(records, keep, 0.6, 0.6)
     figure.suptitle(
         "Time to build the whole tree, beside the fastest peer in the run", x=0.01, ha="left", weight="bold"
     )
     for ax, rows in panels:
         for line, row in enumerate(rows):
-            ours, peer = (
-                _timed(row, "ours")[0],
-                min(_timed(row, "peer"), key=lambda result: result["seconds"]),
-            )
-            longer, ratio = max(ours["seconds"], peer["seconds"]), peer["seconds"] / ours["seconds"]
-            for result, name, shift, colour in (
-                (ours, "agglom", -0.18, _OURS),
-                (peer, peer["contender"], 0.18, _PEER),
-            ):
-                length = result["seconds"] / longer
-                ax.barh(line + shift, length, 0.33, color=colour)
-                text, inside = f" {name}  {format_seconds(result['seconds'])} ", length > 0.6
-                ink = "white" if inside and result is ours else INK
-                ax.text(
-                    length,
-                    line + shift,
-                    text,
-                    ha="right" if inside else "left",
-                    va="center",
-                    size=9,
-                    color=ink,
-                )
-            shown = format_ratio(ratio).replace("x", "\N{MULTIPLICATION SIGN}")
-            ax.text(1.16, line, shown, ha="right", va="center", size=14, weight="bold", color=_OURS)
+            peer = min(_timed(row, "peer"), key=lambda result: result["seconds"])
+            _draw_pair(ax, line, _timed(row, "ours")[0]["seconds"], peer)
         ax.set_yticks(range(len(rows)), [_title(row["cell"]) for row in rows], **PLAIN_TEXT)
         ax.set(xlim=(-0.01, 1.17), xticks=[])
     _save(figure, path)

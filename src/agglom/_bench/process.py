@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from unittest import mock
 
 from agglom._bench import memory
-from agglom._bench.backends import OPENERS
+from agglom._bench.backends import OPENERS, Backend
 from agglom._bench.cell import Cell
 from agglom._bench.contenders import Contender
 from agglom._bench.timing import Effort, Timing, measure
@@ -36,6 +36,11 @@ def _refusal(error: Exception, contender: Contender) -> Reply:
     return Reply("failed", f"{type(error).__name__}: {error}")
 
 
+def _timed(contender: Contender, backend: Backend, cell: Cell, input_file: Path, effort: Effort) -> Reply:
+    timing, answer = measure(contender, backend, cell, pickle.loads(input_file.read_bytes()), effort)
+    return Reply("ok", None, timing, answer)
+
+
 def _serve(contender: Contender, connection: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent stops this process.
     try:
@@ -47,11 +52,8 @@ def _serve(contender: Contender, connection: Connection) -> None:
         return
     connection.send(Reply("ok", backend.device))
     while request := connection.recv():
-        cell, path, effort = request
         try:
-            reply = Reply(
-                "ok", None, *measure(contender, backend, cell, pickle.loads(path.read_bytes()), effort)
-            )
+            reply = _timed(contender, backend, *request)
         except Exception as error:
             reply = _refusal(error, contender)
         memory.release_freed_memory()

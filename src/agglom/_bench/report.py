@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from agglom._bench.results import Outcome, Result, format_ratio, format_seconds
+from agglom._bench.results import Outcome, Result, Verdict, format_ratio, format_seconds
 from agglom._bench.suite import Suite
 from agglom._bench.targets import judge_mean
 from agglom._runtime.limits import format_bytes
@@ -49,14 +49,10 @@ def _result_line(outcome: Outcome, result: Result) -> str:
     ).rstrip()
 
 
-def _verdict_line(contender: str, target: str, found: str, status: str) -> str:
-    return f"{status.upper()}: {contender}, {target}: {found}"
-
-
 def outcome_text(outcome: Outcome) -> str:
     lines = [f"{outcome.name}: {outcome.cell.label}"]
     lines += [_result_line(outcome, result) for result in outcome.results]
-    lines += [f"  {_verdict_line(**verdict._asdict())}" for verdict in outcome.verdicts]
+    lines += [f"  {verdict}" for verdict in outcome.verdicts]
     return "\n".join(lines)
 
 
@@ -106,7 +102,7 @@ def summary_text(suite: Suite, outcomes: Sequence[Outcome]) -> str:
         if summary[what]
     ]
     if summary["overall_target"]:
-        lines.append(_verdict_line(**summary["overall_target"]))
+        lines.append(str(Verdict(**summary["overall_target"])))
     if means := summary["geometric_mean_speedup"]:
         lines.append("Geometric means of the speed-up over the fastest peer:")
         lines += [f"  {format_ratio(mean):>7} {name}" for name, mean in means.items()]

@@ -25,6 +25,16 @@ class Result(NamedTuple):
         return statistics.median(self.timing.runs)
 
 
+class Verdict(NamedTuple):
+    contender: str
+    target: str
+    found: str
+    status: str  # "met", "missed" or "not measured"
+
+    def __str__(self) -> str:
+        return f"{self.status.upper()}: {self.contender}, {self.target}: {self.found}"
+
+
 class Outcome(NamedTuple):
     """The results for one cell."""
 
@@ -33,7 +43,7 @@ class Outcome(NamedTuple):
     results: list[Result]
     headline: bool = False
     floor: float | None = None  # the seconds that the direct algorithm would take at the machine's best
-    verdicts: tuple["Verdict", ...] = ()
+    verdicts: tuple[Verdict, ...] = ()
 
     def timed(self, role: str | None = None) -> list[Result]:
         return [result for result in self.results if result.timing and role in (None, result.role)]
@@ -45,13 +55,6 @@ class Outcome(NamedTuple):
     def speedup(self, result: Result) -> float | None:
         peer = self.fastest_peer
         return peer.seconds / result.seconds if peer and result.timing else None
-
-
-class Verdict(NamedTuple):
-    contender: str
-    target: str
-    found: str
-    status: str  # "met", "missed" or "not measured"
 
 
 def fastest(results: list[Result]) -> Result | None:

@@ -23,9 +23,7 @@ from agglom._bench.workloads.workload import Check
 def run_rows(rows: Sequence[Row], supplied: Supplied, machine: dict[str, Any]) -> Iterator[Outcome]:
     """Yield each row's outcome as it ends. A GPU that a contender finds is noted in `machine`."""
     with contextlib.ExitStack() as closing:
-        input_file = (
-            Path(closing.enter_context(tempfile.TemporaryDirectory(prefix="agglom-bench-"))) / "input"
-        )
+        folder = closing.enter_context(tempfile.TemporaryDirectory(prefix="agglom-bench-"))
         processes = {}
         for name in dict.fromkeys(name for row in rows for name in row.contenders):
             processes[name] = ContenderProcess(CONTENDERS[name])
@@ -36,7 +34,7 @@ def run_rows(rows: Sequence[Row], supplied: Supplied, machine: dict[str, Any]) -
                 machine["gpu"] = greeting.note
         outcomes: list[Outcome] = []
         for row in rows:
-            results = _run_row(row, supplied, processes, input_file)
+            results = _run_row(row, supplied, processes, Path(folder, "input"))
             outcome = Outcome(row.name, row.cell, results, row.headline, floor_seconds(row.cell, machine))
             verdicts = (verdict for target in row.targets for verdict in judge(target, outcome, outcomes))
             outcomes.append(outcome._replace(verdicts=tuple(verdicts)))

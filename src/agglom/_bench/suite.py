@@ -68,22 +68,21 @@ def load_suite(name: str, choices: Choices) -> Suite:
     except (ValueError, TypeError) as error:
         raise ValueError(f"suite {name}: {error}") from error
     for pattern in choices.rows:
-        if not any(matches(row.name, row.cell.label, pattern) for row in rows):
+        if not any(is_picked(row.name, row.cell.label, [pattern]) for row in rows):
             names = ", ".join(dict.fromkeys(row.name for row in rows))
             raise ValueError(f"no row of the suite {name} matches {pattern!r}; its rows are {names}")
-    chosen = [
-        row
-        for row in rows
-        if not choices.rows or any(matches(row.name, row.cell.label, text) for text in choices.rows)
-    ]
+    chosen = [row for row in rows if is_picked(row.name, row.cell.label, choices.rows)]
     if not chosen:
         raise ValueError(f"suite {name}: there is no [[row]] to run")
     # Choices can make different entries alike.
     return Suite(name, list({(row.cell.label, row.contenders): row for row in chosen}.values()), mean_speedup)
 
 
-def matches(name: str, label: str, pattern: str) -> bool:
-    return fnmatch.fnmatchcase(name, pattern) or fnmatch.fnmatchcase(label, pattern)
+def is_picked(name: str, label: str, patterns: Sequence[str]) -> bool:
+    """Whether a row's name or label matches one of the patterns. Without patterns, every row is picked."""
+    return not patterns or any(
+        fnmatch.fnmatchcase(text, pattern) for pattern in patterns for text in (name, label)
+    )
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -112,10 +111,8 @@ def _expanded(entry: dict[str, Any], choices: Choices) -> list[Row]:
         raise ValueError(f"repeats, seconds and limit must be positive, not {effort}")
     targets = tuple(read_target(target) for target in entry.get("targets", ()))
     stated = {axis: _as_list(entry.get(axis, Cell._field_defaults[axis])) for axis in _AXES}
-    rows = []
-    for values in _combinations(
-        list((stated | dict(choices.axes)).values()), entry.get("sample"), entry["name"]
-    ):
+    axes, rows = list((stated | dict(choices.axes)).values()), []
+    for values in _combinations(axes, entry.get("sample"), entry["name"]):
         cell = _checked(Cell(*values)._replace(options=entry.get("options", {})))
         # A target was set for the stated work only.
         as_stated = all(value in stated[axis] for axis, value in zip(_AXES, values, strict=True))

@@ -14,6 +14,7 @@ from agglom._bench.workloads.workload import Call, Entry
 
 # A first run counts when it is so long that warming up would hardly show. Ours may have had to compile.
 _LONG_RUN = {"ours": 15.0, "peer": 0.5, "yardstick": 0.5}
+_SHORT_RUN = 0.5
 _SHORTEST_SAMPLE = 0.02
 
 
@@ -90,7 +91,7 @@ def measure(
             timing, result = _watched_run(watch, call, backend)
         answer, runs, splits = call.answer(result), timing.runs, [timing.distance_seconds]
         del result
-        if runs[0] < _LONG_RUN["peer"]:
+        if runs[0] < _SHORT_RUN:
             # That run had to ask the system for its memory again, which shows in a short one.
             runs, splits = [], []
         while not runs or (len(runs) < effort.repeats and sum(runs) + runs[-1] < effort.seconds):

@@ -63,6 +63,6 @@ def check_graph_tree(merges: Merges, graph: Any, method: str, float32: bool) -> 
                 stage, side, *_over_edges(method, edges.data, shape.owners(stage)[edges.indices])
             )
 
-    tolerance = Tolerance(5e-4 if float32 else 1e-8, 0)
+    tolerance = Tolerance.of(float32)
     count = check_closest(from_smaller_sides(), children, np.where(np.isinf(heights), 0, heights), tolerance)
     return f"{count} merges sampled"

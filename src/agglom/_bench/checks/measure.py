@@ -22,6 +22,11 @@ class Tolerance(NamedTuple):
     relative: float
     absolute: float
 
+    @classmethod
+    def of(cls, float32: bool, typical: float = 0) -> "Tolerance":
+        """For distances of a typical size that were computed in float32, or else in float64."""
+        return cls(5e-4, 2e-6 * typical) if float32 else cls(1e-8, 1e-11 * typical)
+
     def lowered(self, values: np.ndarray) -> np.ndarray:
         return values - self.relative * np.abs(values) - self.absolute
 
@@ -87,14 +92,12 @@ class Measure:
     def cost(self) -> float:
         """Rough nanoseconds for one distance."""
         d = self.points.shape[1]
-        return 8 + (
-            d / 16
-            if self._euclidean and d >= _WIDE
-            else d * (12 if self._cell.metric in _SLOW_METRICS else 1)
-        )
+        if self._euclidean and d >= _WIDE:
+            return 8 + d / 16
+        return 8 + d * (12 if self._cell.metric in _SLOW_METRICS else 1)
 
     def tolerance(self, float32: bool) -> Tolerance:
-        return Tolerance(5e-4, 2e-6 * self._typical) if float32 else Tolerance(1e-8, 1e-11 * self._typical)
+        return Tolerance.of(float32, self._typical)
 
     def working(self, heights: np.ndarray) -> np.ndarray:
         return heights * np.abs(heights) if self._squares_heights else heights

@@ -13,9 +13,7 @@ from agglom._bench.checks.shape import Merges, Wrong
 from agglom._bench.checks.tree import TreeCheck
 from agglom._bench.data import Supplied, make_cases
 from agglom._bench.workloads import peers, trees
-from agglom._bench.workloads.workload import Call, Check, Entry, Workload, need
-
-_CHECKED_SETS = 40
+from agglom._bench.workloads.workload import Call, Check, Entry, Workload, checked_items, need
 
 
 def _sets(cell: Cell, supplied: Supplied) -> list[np.ndarray]:
@@ -26,12 +24,8 @@ def _sets(cell: Cell, supplied: Supplied) -> list[np.ndarray]:
     return np.split(np.resize(cases, (lengths.sum(), cases.shape[1])), np.cumsum(lengths)[:-1])
 
 
-def _sampled(count: int) -> list[int]:
-    return np.unique(np.linspace(0, count - 1, _CHECKED_SETS).astype(int)).tolist()
-
-
 def _some_of(convert: Callable[[Any], Merges]) -> Callable[[Sequence[Any]], dict[int, Merges]]:
-    return lambda results: {item: convert(results[item]) for item in _sampled(len(results))}
+    return lambda results: {item: convert(results[item]) for item in checked_items(len(results))}
 
 
 def _ours(entry: Entry) -> Call:
@@ -50,7 +44,7 @@ def _loop_over(module: str, function: str, methods: tuple[str, ...], entry: Entr
 
 
 def _checker(cell: Cell, sets: list[np.ndarray]) -> Check:
-    checks = {item: TreeCheck(cell, sets[item]) for item in _sampled(len(sets))}
+    checks = {item: TreeCheck(cell, sets[item]) for item in checked_items(len(sets))}
 
     def check(found: dict[int, Merges], contender: str, float32: bool) -> str:
         if found.keys() != checks.keys():

@@ -12,12 +12,12 @@ from agglom._bench.checks.measure import Measure
 from agglom._bench.checks.shape import Wrong
 from agglom._bench.workloads.peers import condensed_bytes, need_method
 from agglom._bench.workloads.trees import our_metric, pair_work
-from agglom._bench.workloads.workload import Call, Check, Entry, Workload, need_memory
+from agglom._bench.workloads.workload import Call, Check, Entry, Workload, checked_items, need_memory
 from agglom._runtime.arrays import to_host
 
 
 def sampled_rows(n: int) -> np.ndarray:
-    return np.unique(np.linspace(0, n - 2, 40).astype(int))
+    return np.array(checked_items(n - 1))
 
 
 def some_rows(n: int, condensed: Any) -> np.ndarray:

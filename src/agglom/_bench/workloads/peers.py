@@ -1,6 +1,7 @@
 """How each peer builds a tree from cases, at its best. Every answer is children and heights."""
 
 import functools
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -28,26 +29,31 @@ def from_estimator(model: Any) -> Merges:
 
 def need_method(cell: Cell, methods: tuple[str, ...] = SCIPY_METHODS) -> None:
     need(cell.method in methods and cell.metric in SCIPY_METRICS, cell)
-    need((cell.metric == "euclidean" or cell.method not in ON_SQUARES), cell)
+    need(cell.metric == "euclidean" or cell.method not in ON_SQUARES, cell)
 
 
 def condensed_bytes(cell: Cell) -> int:
     return 4 * cell.n**2
 
 
-def _after_pdist(entry: Entry, linkage: Any, matrices: int) -> Call:
-    """What the peer's own `linkage` does with cases, in two steps so that they can be timed apart."""
-    cell, pdist = entry.cell, import_module("scipy.spatial.distance").pdist
-    need_method(cell)
-    need_memory(matrices * condensed_bytes(cell))
-    keywords = cell.metric_keywords
+def _in_two_steps(entry: Entry, measure: Callable[[], np.ndarray], linkage: Any, matrices: int) -> Call:
+    """The distances and then the merges, so that they can be timed apart."""
+    need_method(entry.cell)
+    need_memory(matrices * condensed_bytes(entry.cell))
 
     def run() -> np.ndarray:
-        distances = pdist(entry.given, cell.metric, **keywords)
+        distances = measure()
         entry.progress("distances", 1, 1)
-        return linkage(distances, cell.method)
+        return linkage(distances, entry.cell.method)
 
     return Call(run, from_scipy)
+
+
+def _after_pdist(entry: Entry, linkage: Any, matrices: int) -> Call:
+    """What the peer's own `linkage` does with cases."""
+    cell, pdist = entry.cell, import_module("scipy.spatial.distance").pdist
+    measure = functools.partial(pdist, entry.given, cell.metric, **cell.metric_keywords)
+    return _in_two_steps(entry, measure, linkage, matrices)
 
 
 def in_place_fastcluster() -> Any:
@@ -90,17 +96,9 @@ def _distances_by_products(cases: np.ndarray, metric: str) -> np.ndarray:
 
 
 def fastcluster_blas(entry: Entry) -> Call:
-    cell, linkage = entry.cell, in_place_fastcluster()
-    need_method(cell)
-    need(cell.metric in ("euclidean", "sqeuclidean", "cosine", "correlation"), cell)
-    need_memory(condensed_bytes(cell))
-
-    def run() -> np.ndarray:
-        distances = _distances_by_products(entry.given, cell.metric)
-        entry.progress("distances", 1, 1)
-        return linkage(distances, cell.method)
-
-    return Call(run, from_scipy)
+    need(entry.cell.metric in ("euclidean", "sqeuclidean", "cosine", "correlation"), entry.cell)
+    measure = functools.partial(_distances_by_products, entry.given, entry.cell.metric)
+    return _in_two_steps(entry, measure, in_place_fastcluster(), 1)
 
 
 def fit_call(entry: Entry, estimator: Any, cases: Any, **parameters: Any) -> Call:

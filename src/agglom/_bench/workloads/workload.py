@@ -9,6 +9,8 @@ from agglom._bench.cell import Cell
 from agglom._bench.data import Supplied, make_cases
 from agglom._runtime.limits import format_bytes, free_memory
 
+_CHECKED_ITEMS = 40
+
 
 class Skipped(Exception):
     """Why a contender cannot do this work here."""
@@ -54,3 +56,8 @@ def need_memory(needed: float) -> None:
 def need(supported: bool, cell: Cell) -> None:
     if not supported:
         raise Skipped(f"does not offer {cell.method} with {cell.metric}")
+
+
+def checked_items(count: int) -> list[int]:
+    """Evenly spread positions, for an answer that is too large to check whole."""
+    return np.unique(np.linspace(0, count - 1, _CHECKED_ITEMS).astype(int)).tolist()
