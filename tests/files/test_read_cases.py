@@ -127,6 +127,9 @@ def test_what_is_left_out_is_reported(read):
         ("12 SEK", 12),
         ("1.200,- Kč", 1200),
         ("(12 €)", -12),
+        ("$(12)", -12),
+        ("(12.5%)", -0.125),
+        ("Rs. 12", 12),
         ("(12.5)", -12.5),
         ("12.5-", -12.5),
         ("\u221212.5", -12.5),
@@ -154,6 +157,11 @@ def test_missing_codes(read):
 def test_a_case_with_no_values_stays_a_case(read):
     cases = read("n,x,y\na,NA,NA\nb,1,2\nc,5,3\nd,,\n")
     assert cases.names == ["a", "b", "c", "d"]
+
+
+def test_a_last_case_that_repeats_another_is_no_total(read):
+    cases = read("x,y\n29.5,43.9\n5.5,2.5\n25.5,2.5\n1.5,4.5\n27.909,39.123\n27.909,39.123")
+    assert cases.values[-2:].tolist() == [[27.909, 39.123]] * 2
 
 
 def test_a_label_may_look_like_a_missing_value(read):
@@ -324,6 +332,11 @@ def test_workbook(tmp_path):
     assert read_cases(str(path), Reading(sheet="Typed")).values.tolist() == [[1.234, 1.5], [2.345, 2.5]]
     with pytest.raises(ValueError, match="the sheets are Cover, Arrests, Typed"):
         read_cases(str(path), Reading(sheet="Other"))
+
+
+def test_stored_numbers_as_labels_are_not_padded(tmp_path):
+    pd.DataFrame({"dose": [1.234, 2], "x": [5, 7]}).to_excel(path := tmp_path / "a.xlsx", index=False)
+    assert read_cases(str(path), Reading(label="dose")).names == ["1.234", "2"]
 
 
 def test_spss_labels_and_missing_codes(tmp_path):

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from agglom._files.decimals import settle
-from agglom._files.grid import Column, Grid, Sheet
+from agglom._files.grid import Grid
 from agglom._files.layout import find_table
 from agglom._files.reading import Reading, listed, quoted
 from agglom._files.roles import TRUTH, assign_roles, is_text, is_yes_or_no
+from agglom._files.sheet import Column, Sheet
 from agglom._files.sources import open_source
 from agglom._runtime.extras import require
 
@@ -24,7 +25,7 @@ class Cases:
     categories: dict[int, list[str]]  # for each variable of text, by position: what its codes stand for
 
     def describe(self, case: int) -> str:
-        return f"row {self.rows[case]}" + (f" ({self.names[case]})" if self.names else "")
+        return _describe(case, self.rows, self.names)
 
     def transposed(self, leaving_out: np.ndarray) -> "Cases":
         """The variables as the things to cluster, measured on all but some of the cases."""
@@ -62,6 +63,10 @@ def read_cases(path: str, reading: Reading) -> Cases:
     return cases
 
 
+def _describe(case: int, rows: np.ndarray, names: list[str] | None) -> str:
+    return f"row {rows[case]}" + (f" ({names[case]})" if names else "")
+
+
 def _from_array(array: np.ndarray) -> Cases:
     if array.ndim != 2:
         hint = "; for condensed distances give --distances" if array.ndim == 1 else ""
@@ -82,30 +87,29 @@ def _from_sheet(sheet: Sheet, reading: Reading) -> Cases:
     names = None if label is None else _names(label, sheet.rows)
 
     def place(case: int, column: Column) -> str:
-        return f"row {sheet.rows[case]}{f' ({names[case]})' if names else ''}, column {column.name}"
+        return f"{_describe(case, sheet.rows, names)}, column {column.name}"
 
     values, categories = {}, {}
     for position, column in enumerate(variables):
         if is_yes_or_no(column):
-            values[column] = np.array(
-                [TRUTH.get(text.lower(), v) for text, v in zip(column.texts, column.values, strict=True)]
-            )
+            values[column] = _truths(column)
         elif reading.categories and (column.categorical or is_text(column)):
             values[column], categories[position] = _codes(column)
     numeric = [column for column in variables if column not in values]
     values.update(zip(numeric, settle(numeric, sheet.decimal, reading, place), strict=True))
-    table = np.stack([values[column] for column in variables], axis=1)
+    table = np.stack([values[column] for column in variables]).T
     return Cases(
         table, [c.name for c in variables], names, label.name if label else None, sheet.rows, categories
     )
 
 
 def _names(label: Column, rows: np.ndarray) -> list[str]:
-    # Typed files store whole-number identifiers as floats.
-    texts = (
-        [text.removesuffix(".0") for text in label.texts] if label.cells.dtype.kind == "f" else label.texts
-    )
-    return [text or f"row {row}" for text, row in zip(texts, rows, strict=True)]
+    return [text or f"row {row}" for text, row in zip(label.texts, rows.tolist(), strict=True)]
+
+
+def _truths(column: Column) -> np.ndarray:
+    cells = zip(column.texts, column.numbers.values, strict=True)
+    return np.array([TRUTH.get(text.lower(), value) for text, value in cells])
 
 
 def _codes(column: Column) -> tuple[np.ndarray, list[str]]:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from agglom._files.decimals import settle
-from agglom._files.grid import Column, Grid, Sheet
+from agglom._files.grid import Grid
 from agglom._files.reading import Reading
 from agglom._files.roles import is_text
+from agglom._files.sheet import Column, Sheet
 from agglom._files.sources import open_source
-from agglom._files.spelling import Numbers, tidy
 
 
 class Matrix(NamedTuple):
@@ -59,26 +59,26 @@ def _from_grid(grid: Grid, reading: Reading) -> _Block:
     top += numbered
     labelled = numbered or 2 * grid.is_word[top:bottom, left].sum() >= bottom - top
     labelled |= bottom - top > 1 and grid.is_number[top:bottom].sum(axis=1).max() == bottom - top + 1
-    area = np.s_[top:bottom, left + labelled : right]
-    cells = grid.cells[area]
+    shape = bottom - top, right - left - labelled
+    area = tuple(np.mgrid[top:bottom, left + labelled : right].reshape(2, -1))
 
     def place(cell: int, _: Column) -> str:
-        row, column = divmod(cell, cells.shape[1])
+        row, column = divmod(cell, shape[1])
         return f"row {grid.rows[top + row]}, column {left + labelled + column + 1}"
 
     def words(row: int) -> list[str]:
         return list(filter(None, grid.texts(row))) if 0 <= row < len(grid.rows) else []
 
-    whole = Column("", cells.ravel(), Numbers(*(part[area].ravel() for part in grid.numbers)))
-    values = settle([whole], grid.decimal, reading, place)[0].reshape(cells.shape)
-    beside = [tidy(cell) for cell in grid.cells[top:bottom, left]] if labelled else []
+    whole = Column("", grid.cells[area], grid.numbers[area])
+    values = settle([whole], grid.decimal, reading, place)[0].reshape(shape)
+    beside = grid.texts(slice(top, bottom), left) if labelled else []
     return _Block(values, grid.rows[top:bottom], beside, words(top - 1), words(bottom))
 
 
 def _has_numbered_header(grid: Grid, top: int, bottom: int, left: int, right: int) -> bool:
     """Whether the first row repeats the first column as names, rather than by the matrix's symmetry."""
     across = [text for text, number in zip(grid.texts(top), grid.is_number[top], strict=True) if number]
-    down = [tidy(cell) for cell in grid.cells[top + 1 : bottom, left]]
+    down = grid.texts(slice(top + 1, bottom), left)
     blank_diagonal = not grid.is_number[top:bottom, left:right].diagonal().any()
     if len(down) < 2 or (blank_diagonal and _is_square(grid.is_number[top:bottom, left:right])):
         return False

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+STANDARD_INPUT = "-"
+
 
 @dataclass(frozen=True)
 class Reading:
