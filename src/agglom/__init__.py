@@ -3,59 +3,25 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from agglom._api.clustering import cluster, cluster_distances, plan
-from agglom._api.distances import distances
-from agglom._api.divisive import divide, divide_distances
-from agglom._api.graph import cluster_graph
-from agglom._api.many import cluster_many
-from agglom._metrics.catalogue import metrics
-from agglom._metrics.gower import gower
-from agglom._metrics.interval import minkowski, power
-from agglom._metrics.whitened import mahalanobis, seuclidean
-from agglom._plan.plan import Plan
-from agglom._report.page import report
-from agglom._rules.builtin import flexible
-from agglom._rules.registry import linkages, register_linkage
-from agglom._tree.suggestion import Suggestion
-from agglom._tree.table import Table
-from agglom._tree.tree import Tree
-from agglom._tree.trees import Trees
-
 if TYPE_CHECKING:
     from agglom import hierarchy as hierarchy
     from agglom._estimator import AgglomerativeClustering as AgglomerativeClustering
-
-__all__ = [
-    "Plan",
-    "Suggestion",
-    "Table",
-    "Tree",
-    "Trees",
-    "cluster",
-    "cluster_distances",
-    "cluster_graph",
-    "cluster_many",
-    "distances",
-    "divide",
-    "divide_distances",
-    "flexible",
-    "gower",
-    "linkages",
-    "mahalanobis",
-    "metrics",
-    "minkowski",
-    "plan",
-    "power",
-    "register_linkage",
-    "report",
-    "seuclidean",
-]
+    from agglom._public import *  # noqa: F403
 
 
 def __getattr__(name: str) -> Any:
-    # The drop-ins need SciPy and scikit-learn, so they load on first use, and `import *` leaves them out.
+    # The drop-ins need SciPy and scikit-learn, so `import *` leaves them out.
     if name == "hierarchy":
         return importlib.import_module("agglom.hierarchy")
     if name == "AgglomerativeClustering":
         return importlib.import_module("agglom._estimator").AgglomerativeClustering
+    # The rest loads on first use too, so that `agglom --help` does not wait for numba.
+    if name == "__all__" or not name.startswith("_"):
+        public = importlib.import_module("agglom._public")
+        if name in ("__all__", *public.__all__):
+            return globals().setdefault(name, getattr(public, name))
     raise AttributeError(f"module 'agglom' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__getattr__("__all__")})

@@ -20,6 +20,7 @@ from agglom._cli.main import main
 from agglom._runtime.compile import kernel
 
 ROOT = Path(__file__).parents[2]
+ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT / "src")}
 TEXT = (ROOT / "examples" / "usarrests.csv").read_text()
 FRAME = pd.read_csv(io.StringIO(TEXT), index_col="State")
 Z_SCORES = (FRAME - FRAME.mean()) / FRAME.std()
@@ -150,7 +151,7 @@ def test_json_has_no_bare_infinity(run):
 
 def test_a_saved_tree_is_cut_without_clustering(run, monkeypatch):
     expected = run("cluster gap.csv --missing drop --standardize z --k 4 --save-tree a.tree")
-    monkeypatch.delattr(agglom, "cluster")
+    monkeypatch.setattr(agglom, "cluster", None)
     assert run("cluster a.tree --k 4") == expected
     assert run("cluster gap.csv --tree a.tree --k 4") == expected
     run("cluster a.tree --method single", 2)
@@ -306,12 +307,19 @@ def test_only_a_first_compilation_is_announced(run, monkeypatch, tmp_path):
     assert "Compiling" not in run.err
 
 
+@pytest.mark.parametrize("line", ["--help", "cluster --help", "bench --help", "cluster a.csv --k x"])
+def test_help_and_mistakes_do_not_wait_for_the_libraries(line):
+    command = [sys.executable, "-X", "importtime", "-m", "agglom", *line.split()]
+    done = subprocess.run(command, capture_output=True, env=ENVIRONMENT, text=True)
+    assert "usage: agglom" in done.stdout or "agglom: error: argument --k" in done.stderr
+    assert "numpy" not in done.stderr
+
+
 def test_a_closed_pipe_ends_quietly(run):
     read_end, write_end = os.pipe()
     os.close(read_end)
     command = [sys.executable, "-m", "agglom", "cluster", "a.csv"]
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "src")}
-    done = subprocess.run(command, stdout=write_end, stderr=subprocess.PIPE, env=environment, text=True)
+    done = subprocess.run(command, stdout=write_end, stderr=subprocess.PIPE, env=ENVIRONMENT, text=True)
     os.close(write_end)
     assert done.returncode == 141
     assert done.stderr.splitlines()[-1].startswith("Clustered 50 cases")

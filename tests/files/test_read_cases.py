@@ -203,6 +203,7 @@ REFUSED = {
         r'row 3 \(Alaska\), column Murder: "approx 10"',
     ),
     "a bad first cell": (CLEAN.replace("13.2,236", "13..2,236"), r"row 2 \(Alabama\), column Murder"),
+    "a bad cell in an unnamed column": ("1.5,2\n3,9\n4,x\n7,1", 'row 3, column 2: "x"'),
     "units in every cell": (with_column("Mass", [f"{n} kg" for n in range(50)]), 'column Mass: "0 kg"'),
     "two decimal marks": (EUROPEAN.replace("13,2;236", "13.2;236"), r'row 2 .*"13.2" .* decimal mark'),
     "thousands or decimals": ("n;x\na;1,234\nb;2,500", r'"1,234" could be 1234 or 1.234.*--decimal'),

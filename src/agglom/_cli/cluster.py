@@ -8,44 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from agglom._cli import clustering, output, source
+from agglom._cli import clustering, output
 from agglom._cli.console import note
+from agglom._cli.options import given, refuse
 from agglom._runtime.atomic import replacing
 from agglom._runtime.extras import require
 from agglom._tree.arguments import names_of
 from agglom._tree.table import Table
 from agglom._tree.tree import Tree
 
-_VIEWS = ("table", "clusters", "dendrogram", "scores", "profile", "path", "last-joined")
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf", ".eps", ".jpg", ".jpeg", ".tif", ".tiff")
-
-
-def add_parser(subparsers: Any) -> None:
-    parser = subparsers.add_parser(
-        "cluster",
-        help="print the agglomeration table, or each case's cluster",
-        usage="agglom cluster FILE [options]",
-        description="Cluster a file's cases. Prints the agglomeration table; with --k, each case's cluster.",
-        allow_abbrev=False,
-    )
-    group = output.add_options(parser)
-    add = group.add_mutually_exclusive_group().add_argument
-    add("--k", type=source.whole_ranges, metavar="K", help="cut into K clusters, or a range such as 2-7")
-    add("--height", type=float, metavar="H", help="cut at this height")
-    add = group.add_argument
-    add("--show", choices=_VIEWS, help="what to print (default: clusters if there is a cut, else table)")
-    add("--details", action="store_true", help="add labels to the table, and mark inversions and ties")
-    add("--case", metavar="NAME", help="the case, by label or number, for --show path or to mark in --plot")
-    add("--plot", metavar="FILE", help="also draw the dendrogram into a PNG, SVG or PDF file")
-    add("--scale", choices=("height", "sum_of_squares", "spss"), help="the dendrogram's axis (height)")
-    add("--save-tree", metavar="FILE", help="also save the tree, to use later without clustering again")
-    clustering.add_options(parser)
-    parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
     form = output.chosen_format(arguments)
-    view = arguments.show or ("clusters" if source.given(arguments, ("k", "height")) else "table")
+    view = arguments.show or ("clusters" if given(arguments, ("k", "height")) else "table")
     _check_options(arguments, view, form)
     output.check_destinations(
         [arguments.output, arguments.plot, arguments.save_tree], clustering.input_files(arguments)
@@ -79,8 +56,8 @@ def _check_options(arguments: argparse.Namespace, view: str, form: str) -> None:
     }.get(view, set())
     read_by_plot = {"k", "height", "scale", "case"} if arguments.plot else set()
     unread = {"k", "height", "scale", "case", "details"} - read_by_view - read_by_plot
-    source.refuse(arguments, tuple(sorted(unread)), f"to --show {view}")
-    if view in ("clusters", "profile") and not source.given(arguments, ("k", "height")):
+    refuse(arguments, tuple(sorted(unread)), f"to --show {view}")
+    if view in ("clusters", "profile") and not given(arguments, ("k", "height")):
         raise ValueError(f"--show {view} needs --k or --height")
     if view == "path" and arguments.case is None:
         raise ValueError("--show path needs --case")
@@ -119,7 +96,7 @@ def _counts(tree: Tree, ranges: list[range]) -> list[int]:
 
 def _scores(done: clustering.Clustering, arguments: argparse.Namespace) -> Table:
     data = done.cases.data if done.cases else done.distances
-    options: Any = source.given(arguments, ("threads",)) | (
+    options: Any = given(arguments, ("threads",)) | (
         {"k": _counts(done.tree, arguments.k)} if arguments.k else {}
     )
     note(done.tree.suggest_k(data, **options).reason)
@@ -152,11 +129,11 @@ def _row_of_case(tree: Tree, case: str) -> int:
 
 
 def _cut(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {"k": arguments.k[0][0]} if arguments.k else source.given(arguments, ("height",))
+    return {"k": arguments.k[0][0]} if arguments.k else given(arguments, ("height",))
 
 
 def _drawing(arguments: argparse.Namespace) -> dict[str, Any]:
-    return _cut(arguments) | source.given(arguments, ("scale",))
+    return _cut(arguments) | given(arguments, ("scale",))
 
 
 def _draw(tree: Tree, arguments: argparse.Namespace) -> None:

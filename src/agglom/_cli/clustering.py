@@ -8,6 +8,8 @@ import numpy as np
 import agglom
 from agglom._cli import source
 from agglom._cli.console import counted, note
+from agglom._cli.options import READING_OPTIONS, RUNNING_OPTIONS, given, measuring_keywords, refuse
+from agglom._cli.rewording import in_file_terms
 from agglom._files.cases import Cases
 from agglom._metrics.catalogue import find_metric
 from agglom._rules.registry import find_rule
@@ -23,27 +25,6 @@ class Clustering(NamedTuple):
     tree: Tree
     cases: Cases | None  # None for a matrix of distances, or a saved tree alone
     distances: np.ndarray | None = None
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "file",
-        metavar="FILE",
-        help="CSV, TSV, Excel, SPSS, Parquet, .npy or a saved tree; - for standard input",
-    )
-    add = parser.add_argument_group("clustering").add_argument
-    add(
-        "--method",
-        metavar="M",
-        help="single, complete, average, weighted, within, centroid, median, ward, flexible or divisive "
-        "(default: ward where the measure allows it, else average)",
-    )
-    add("--beta", type=float, help="the parameter of the flexible method (-0.25)")
-    add("--ties", choices=("last", "first"), help="last is SPSS's rule and the default; first is R's")
-    add("--distances", action="store_true", help="the file is a square or triangular matrix of distances")
-    add("--squared", action="store_true", help="those distances are squared already")
-    add("--tree", metavar="SAVED", help="a saved tree of the cases in FILE, instead of clustering again")
-    source.add_options(parser)
 
 
 def input_files(arguments: argparse.Namespace) -> list[str | None]:
@@ -67,8 +48,8 @@ def run(arguments: argparse.Namespace) -> Clustering:
 
 
 def _from_cases(arguments: argparse.Namespace) -> Clustering:
-    source.refuse(arguments, ("squared",), "without --distances; see --metric sqeuclidean")
-    keywords = source.measuring_keywords(arguments)
+    refuse(arguments, ("squared",), "without --distances; see --metric sqeuclidean")
+    keywords = measuring_keywords(arguments)
     metric = find_metric(keywords["metric"])
     suits_ward = (metric.square or metric).squared_euclidean and metric.similarity_maximum is None
     keywords |= _merging_keywords(arguments, "ward" if suits_ward else "average")
@@ -79,7 +60,7 @@ def _from_cases(arguments: argparse.Namespace) -> Clustering:
     if in_raw_units and not arguments.cluster_variables:
         _note_dominant_variable(cases)
     build: Any = agglom.cluster if "method" in keywords else agglom.divide
-    with source.in_file_terms(cases.rows):
+    with in_file_terms(cases.rows):
         return Clustering(build(cases.data, names=cases.names, **keywords), cases)
 
 
@@ -100,27 +81,27 @@ def _from_matrix(arguments: argparse.Namespace) -> Clustering:
     keywords = _merging_keywords(arguments, "average")
     matrix = source.load_matrix(arguments)
     build: Any = agglom.cluster_distances if "method" in keywords else agglom.divide_distances
-    with source.in_file_terms(None):
+    with in_file_terms(None):
         return Clustering(build(matrix.distances, names=matrix.names, **keywords), None, matrix.distances)
 
 
 def _merging_keywords(arguments: argparse.Namespace, default_method: str) -> dict[str, Any]:
     """The library's keywords. They have no `method` if the tree is to be built from the top down."""
     method = (arguments.method or default_method).lower()
-    keywords = source.given(arguments, ("ties", "squared", *source.RUNNING_OPTIONS))
+    keywords = given(arguments, ("ties", "squared", *RUNNING_OPTIONS))
     if method == "flexible":
-        return keywords | {"method": agglom.flexible(**source.given(arguments, ("beta",)))}
+        return keywords | {"method": agglom.flexible(**given(arguments, ("beta",)))}
     unused = ("beta", "ties", "squared", "device") if method in _DIVISIVE else ("beta",)
-    source.refuse(arguments, unused, f"to the method {method}")
+    refuse(arguments, unused, f"to the method {method}")
     # An unknown name is refused now, not after a large file has been read.
     return keywords if method in _DIVISIVE else keywords | {"method": find_rule(method, also=["divisive"])}
 
 
 def _from_saved_tree(arguments: argparse.Namespace) -> Clustering:
     settled = (*_MERGING_OPTIONS, "metric", "p", "r", "standardize", "missing", "device", "progress")
-    source.refuse(arguments, settled, "to a saved tree")
+    refuse(arguments, settled, "to a saved tree")
     if not arguments.tree:
-        source.refuse(arguments, (*source.READING_OPTIONS, "cluster_variables"), "to a saved tree")
+        refuse(arguments, (*READING_OPTIONS, "cluster_variables"), "to a saved tree")
         return Clustering(Tree.load(arguments.file), None)
     tree = Tree.load(arguments.tree)
     as_saved = argparse.Namespace(**vars(arguments) | {"metric": tree.metric, "missing": tree.missing})

@@ -2,13 +2,14 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 import agglom
 from agglom._cli import output, source
 from agglom._cli.console import note
+from agglom._cli.options import given, measuring_keywords, refuse
+from agglom._cli.rewording import in_file_terms
 from agglom._metrics.catalogue import find_metric
 from agglom._runtime.arrays import to_host
 from agglom._runtime.atomic import replacing
@@ -19,36 +20,22 @@ from agglom._tree.table import Table
 _MOST_AS_TEXT = 3000
 
 
-def add_parser(subparsers: Any) -> None:
-    parser = subparsers.add_parser(
-        "distances",
-        help="print or save the proximity matrix",
-        usage="agglom distances FILE [options]",
-        description="Print the distances or similarities among a file's cases. -o may name a .npy file.",
-        allow_abbrev=False,
-    )
-    parser.add_argument("file", metavar="FILE", help="a table of cases; - for standard input")
-    output.add_options(parser)
-    source.add_options(parser)
-    parser.set_defaults(run=run)
-
-
 def run(arguments: argparse.Namespace) -> None:
     as_array = Path(arguments.output or "").suffix.lower() == ".npy"
     if as_array:
-        source.refuse(arguments, ("format",), "to a .npy file")
+        refuse(arguments, ("format",), "to a .npy file")
     form = "npy" if as_array else output.chosen_format(arguments)
     output.check_destinations([arguments.output], [arguments.file])
-    keywords = source.measuring_keywords(arguments) | source.given(arguments, ("threads", "progress"))
+    keywords = measuring_keywords(arguments) | given(arguments, ("threads", "progress"))
     maximum = find_metric(keywords["metric"]).similarity_maximum
     cases = source.load_cases(arguments)
     kept = np.flatnonzero(~np.isnan(cases.values).any(axis=1) | (arguments.missing != "drop"))
     if len(kept) > _MOST_AS_TEXT and not as_array:
         raise ValueError(f"{len(kept):,} cases are too many for a matrix as text; give --output a .npy file")
     if cases.categories:
-        source.refuse(arguments, ("device",), "to the distances of a table with categories")
+        refuse(arguments, ("device",), "to the distances of a table with categories")
 
-    with source.in_file_terms(cases.rows):
+    with in_file_terms(cases.rows):
         matrix = to_host(agglom.distances(moved_to(cases.data, arguments.device), **keywords))
     if maximum is not None:
         note(f"These are similarities. The heights of a tree are {maximum:.15g} minus them.")

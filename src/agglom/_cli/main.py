@@ -1,16 +1,12 @@
 """Parses the command line, runs a subcommand, and turns what goes wrong into one message."""
 
-import argparse
+import importlib
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
 
-from agglom._cli import bench, cluster, distances, report, warmup
-from agglom._cli.console import explaining, note
-
-# Each has `add_parser(subparsers)`, which sets the default `run` to a function of the parsed arguments.
-COMMANDS = (cluster, distances, report, warmup, bench)
+from agglom._cli.console import note
+from agglom._cli.parser import build_parser
 
 BAD_INPUT = 2
 # What a shell reports for a process that SIGINT or SIGPIPE ended.
@@ -18,25 +14,10 @@ INTERRUPTED = 130
 PIPE_CLOSED = 141
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise ValueError(f"{message} (see {self.prog} --help)")
-
-
-def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="agglom", description="Exact hierarchical clustering.")
-    parser.add_argument("--version", action="store_true", help="print the version")
-    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for command in COMMANDS:
-        command.add_parser(subparsers)
-    return parser
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        with explaining():
-            status = _run(argv)
-            sys.stdout.flush()
+        status = _run(argv)
+        sys.stdout.flush()
     except KeyboardInterrupt:
         # A terminal's line holds the echoed ^C, and perhaps a progress figure.
         print("\n" * sys.stderr.isatty() + "Interrupted.", file=sys.stderr)
@@ -62,6 +43,11 @@ def _run(argv: Sequence[str] | None) -> int | None:
 
         print("agglom", version("agglom"))
         return 0
-    if "run" not in arguments:
+    if arguments.command is None:
         parser.error("give a command, as in: agglom cluster FILE")
-    return arguments.run(arguments)
+    # NumPy and numba load only from here on.
+    from agglom._cli.rewording import explaining
+
+    command = importlib.import_module(f"agglom._cli.{arguments.command}")
+    with explaining():
+        return command.run(arguments)

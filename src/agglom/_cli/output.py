@@ -8,22 +8,12 @@ import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
+from agglom._cli.parser import FORMATS
 from agglom._runtime.atomic import replacing
 from agglom._tree.table import Table
 
-FORMATS = ("text", "csv", "json")
 _BINARY_SUFFIXES = (".xlsx", ".xls", ".ods", ".sav", ".parquet", ".npy", ".png", ".pdf")
-
-
-def add_options(parser: argparse.ArgumentParser) -> Any:
-    group = parser.add_argument_group("output")
-    group.add_argument(
-        "--format", choices=FORMATS, help="default: as the output file's extension says, or text"
-    )
-    group.add_argument("-o", "--output", metavar="FILE", help="write here instead of to standard output")
-    return group
 
 
 def chosen_format(arguments: argparse.Namespace) -> str:

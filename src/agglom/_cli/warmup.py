@@ -2,7 +2,6 @@
 
 import argparse
 import tempfile
-from typing import Any
 
 from agglom._api.request import working_metric
 from agglom._api.warmup import warm_large, warm_small
@@ -13,26 +12,6 @@ from agglom._rules.registry import find_rule, linkages
 from agglom._rules.rule import Rule
 from agglom._runtime.cache import cache_directory
 from agglom._runtime.limits import format_bytes
-
-
-def add_parser(subparsers: Any) -> None:
-    parser = subparsers.add_parser(
-        "warmup",
-        help="fill the cache of compiled code",
-        description="Compile now, so that no later run waits. AGGLOM_CACHE_DIR says where to.",
-        allow_abbrev=False,
-    )
-    add = parser.add_argument
-    add("--method", metavar="M", nargs="+", action="extend", help="the methods to compile (default: all)")
-    add(
-        "--metric",
-        metavar="M",
-        nargs="+",
-        action="extend",
-        help="the measures (default: euclidean and cosine)",
-    )
-    add("--small", action="store_true", help="only what sets of up to 2,000 cases need")
-    parser.set_defaults(run=run)
 
 
 def _usable_pairs(rules: list[Rule], metrics: list[Metric]) -> list[tuple[Rule, Metric]]:

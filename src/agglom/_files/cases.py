@@ -27,6 +27,9 @@ class Cases:
     def describe(self, case: int) -> str:
         return _describe(case, self.rows, self.names)
 
+    def place(self, case: int, variable: int) -> str:
+        return _place(self.describe(case), self.variables[variable])
+
     def transposed(self, leaving_out: np.ndarray) -> "Cases":
         """The variables as the things to cluster, measured on all but some of the cases."""
         kept = np.delete(np.arange(len(self.rows)), leaving_out)
@@ -58,13 +61,17 @@ def read_cases(path: str, reading: Reading) -> Cases:
         with np.errstate(over="ignore", invalid="ignore"):
             cases = _from_sheet(find_table(source, reading) if isinstance(source, Grid) else source, reading)
     if (infinite := np.isinf(cases.values)).any():
-        case, variable = np.argwhere(infinite)[0]
-        raise ValueError(f"{cases.describe(case)}, column {cases.variables[variable]}: the value is infinite")
+        raise ValueError(f"{cases.place(*np.argwhere(infinite)[0])}: the value is infinite")
     return cases
 
 
 def _describe(case: int, rows: np.ndarray, names: list[str] | None) -> str:
     return f"row {rows[case]}" + (f" ({names[case]})" if names else "")
+
+
+def _place(row: str, variable: str) -> str:
+    # A column with no name is called "column 1" already.
+    return f"{row}, column {variable.removeprefix('column ')}"
 
 
 def _from_array(array: np.ndarray) -> Cases:
@@ -87,7 +94,7 @@ def _from_sheet(sheet: Sheet, reading: Reading) -> Cases:
     names = None if label is None else _names(label, sheet.rows)
 
     def place(case: int, column: Column) -> str:
-        return f"{_describe(case, sheet.rows, names)}, column {column.name}"
+        return _place(_describe(case, sheet.rows, names), column.name)
 
     values, categories = {}, {}
     for position, column in enumerate(variables):

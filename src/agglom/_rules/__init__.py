@@ -1,1 +1,3 @@
 """Linkage rules and their registry."""
+
+from agglom._rules import builtin  # noqa: F401 (fills the registry)

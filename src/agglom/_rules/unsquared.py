@@ -3,7 +3,6 @@
 Tied data has merges that are equally close on paper, and these roundings decide which SciPy makes first.
 """
 
-from agglom._rules import builtin  # noqa: F401 (registers the rules that are looked up below)
 from agglom._rules.registry import find_rule
 from agglom._rules.rule import Cluster, Rule
 from agglom._runtime.formulas import sqrt

@@ -1,0 +1,45 @@
+"""The names that `agglom` exports, apart from the drop-ins."""
+
+from agglom._api.clustering import cluster, cluster_distances, plan
+from agglom._api.distances import distances
+from agglom._api.divisive import divide, divide_distances
+from agglom._api.graph import cluster_graph
+from agglom._api.many import cluster_many
+from agglom._metrics.catalogue import metrics
+from agglom._metrics.gower import gower
+from agglom._metrics.interval import minkowski, power
+from agglom._metrics.whitened import mahalanobis, seuclidean
+from agglom._plan.plan import Plan
+from agglom._report.page import report
+from agglom._rules.builtin import flexible
+from agglom._rules.registry import linkages, register_linkage
+from agglom._tree.suggestion import Suggestion
+from agglom._tree.table import Table
+from agglom._tree.tree import Tree
+from agglom._tree.trees import Trees
+
+__all__ = [
+    "Plan",
+    "Suggestion",
+    "Table",
+    "Tree",
+    "Trees",
+    "cluster",
+    "cluster_distances",
+    "cluster_graph",
+    "cluster_many",
+    "distances",
+    "divide",
+    "divide_distances",
+    "flexible",
+    "gower",
+    "linkages",
+    "mahalanobis",
+    "metrics",
+    "minkowski",
+    "plan",
+    "power",
+    "register_linkage",
+    "report",
+    "seuclidean",
+]
