@@ -54,6 +54,7 @@ SAME_TABLE = {
     "spaces after commas": CLEAN.replace(",", ", "),
     "old Mac line ends": CLEAN.replace("\n", "\r"),
     "Excel's hint": "sep=;\r\n" + EUROPEAN,
+    "padding with NUL": CLEAN.replace("a,", "a\0\0,"),
     "a title": "Arrests per 100000,,,,\n" + CLEAN,
     "export details": "Year,1973\nRows,50\n\n" + CLEAN,
     "empty rows": CLEAN.replace("\nAr", "\n\n,,,,\n  \nAr") + ",,,,\n",
@@ -200,7 +201,7 @@ REFUSED = {
     "money with both marks": ("n\tx\na\t1.200 €\nb\t1,300 €", "1.2 or 1200.*--decimal"),
     "a bad cell": (
         CLEAN.replace("Alaska,10", "Alaska,approx 10"),
-        r'row 3 \(Alaska\), column Murder: "approx 10"',
+        r'row 3 \(Alaska\), column Murder: "approx 10".*--na; or .* --exclude',
     ),
     "a bad first cell": (CLEAN.replace("13.2,236", "13..2,236"), r"row 2 \(Alabama\), column Murder"),
     "a bad cell in an unnamed column": ("1.5,2\n3,9\n4,x\n7,1", 'row 3, column 2: "x"'),
@@ -372,6 +373,12 @@ def test_parquet(tmp_path):
     assert cases.names == ["7", "3", "9"]
 
 
+@pytest.mark.parametrize("dtype", ["Int64", "Float64", "int64[pyarrow]", "double[pyarrow]", "string"])
+def test_parquet_with_gaps(tmp_path, dtype):
+    pd.DataFrame({"x": pd.array([5, None, 2], "Int64").astype(dtype)}).to_parquet(path := tmp_path / "a.pq")
+    np.testing.assert_array_equal(read_cases(str(path), Reading()).values[:, 0], [5, np.nan, 2])
+
+
 def test_npy(tmp_path):
     np.save(path := tmp_path / "a.npy", FRAME.to_numpy(np.float32))
     np.testing.assert_array_equal(
@@ -386,4 +393,7 @@ def test_npy(tmp_path):
 def test_damaged_files(tmp_path, suffix):
     (path := tmp_path / f"a.{suffix}").write_text(CLEAN)
     with pytest.raises(ValueError, match=r"cannot be read as|magic"):
+        read_cases(str(path), Reading())
+    path.write_text("")
+    with pytest.raises(ValueError, match="the file is empty"):
         read_cases(str(path), Reading())

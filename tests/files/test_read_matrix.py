@@ -63,7 +63,8 @@ def test_typed_files(tmp_path, suffix):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ("0,1,2|1,0,x3|2,3,0", 'row 2, column 3: "x3"'),
+        ("0,1,2|1,0,x3|2,3,0", 'row 2, column 3: "x3" .* give it as --na$'),
+        ("n,a,b,c|a,0,1,2|b,1,0,4|c,2,4,0|Total,3,5,6", "4 rows of 3 distances.*totals"),
         ("0,1,2,3|1,0,,4|2,3,0,5|3,4,5,0", "row 2 has 3 distances"),
         ("1|0.5,1|0.2,0.3,1", "similarities"),
         ("a,9|b,5,9|c,2,3,9", "diagonal"),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from agglom._files.decimals import settle
+from agglom._files.decimals import NotANumberError, settle
 from agglom._files.grid import Grid
 from agglom._files.layout import find_table
 from agglom._files.reading import Reading, listed, quoted
@@ -103,7 +103,10 @@ def _from_sheet(sheet: Sheet, reading: Reading) -> Cases:
         elif reading.categories and (column.categorical or is_text(column)):
             values[column], categories[position] = _codes(column)
     numeric = [column for column in variables if column not in values]
-    values.update(zip(numeric, settle(numeric, sheet.decimal, reading, place), strict=True))
+    try:
+        values.update(zip(numeric, settle(numeric, sheet.decimal, reading, place), strict=True))
+    except NotANumberError as error:
+        raise ValueError(f"{error}; or name the column in --exclude or --label") from None
     table = np.stack([values[column] for column in variables]).T
     return Cases(
         table, [c.name for c in variables], names, label.name if label else None, sheet.rows, categories

@@ -12,6 +12,10 @@ from agglom._files.spelling import COMMA, COMMA_OR_THOUSANDS, POINT
 Place = Callable[[int, Column], str]
 
 
+class NotANumberError(ValueError):
+    """A cell holds words. The caller knows which further remedies there are."""
+
+
 def settle(columns: Sequence[Column], usual: str | None, reading: Reading, place: Place) -> list[np.ndarray]:
     """Each column's numbers, with NaN only where a value is missing."""
     marks = [reading.decimal or _evident_mark(column) for column in columns]
@@ -72,6 +76,4 @@ def _values(column: Column, mark: str, place: Place) -> np.ndarray:
     others = f" (nor are {count - 1:,} more in the column)" if count > 1 else ""
     if numbers.is_number[row]:
         raise ValueError(f'{complaint} with the decimal mark "{mark}"{others}')
-    raise ValueError(
-        f"{complaint}{others}. Correct it or give it as --na; or name the column in --exclude or --label"
-    )
+    raise NotANumberError(f"{complaint}{others}. Correct it or give it as --na")

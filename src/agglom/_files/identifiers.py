@@ -32,11 +32,8 @@ def identifies(column: Column) -> str | None:
     values = _present(column)
     steps = np.diff(values)
     fewest = _FEWEST_TO_JUDGE if column.named else 3
-    if (
-        len(values) >= fewest
-        and ((steps == 1).all() or (steps == -1).all())
-        and not column.numbers.is_word.any()
-    ):
+    counts_by_one = len(values) >= fewest and ((steps == 1).all() or (steps == -1).all())
+    if counts_by_one and not column.numbers.is_word.any():
         return "row numbers"
     if any(_LEADING_ZERO.fullmatch(str(cell)) for cell in column.cells[:SAMPLE].tolist()):
         return "codes with leading zeros"
@@ -72,9 +69,6 @@ def _query(name: str) -> ValueError:
 def _may_identify(column: Column, is_leading: bool, labelled: bool) -> bool:
     values = column.numbers.values
     if len(values) < 2 * _FEWEST_TO_JUDGE or not (_may_be_codes(column) and column.numbers.is_number.all()):
-        return False
-    # A repeat among the first few spares the sort.
-    if len(np.unique(values[:SAMPLE])) < len(values[:SAMPLE]):
         return False
     ordered = np.sort(values)
     span, rising = ordered[-1] - ordered[0] + 1, (values == ordered).all()

@@ -116,6 +116,11 @@ def _square(block: _Block) -> Matrix:
 
 def _triangle(block: _Block, present: np.ndarray) -> Matrix:
     counts, size = present.sum(axis=1), len(present)
+    if size > 1 and present.all():
+        raise ValueError(
+            f"there are {size} rows of {counts[0]} distances, which is not square. "
+            "Remove any totals; or if the rows are cases, leave out --distances"
+        )
     rising = np.arange(1, size + 1)
     shapes = {"lower triangle": rising, "upper triangle": rising[::-1], "square": np.full(size, size)}
     shape = min(shapes, key=lambda name: np.count_nonzero(shapes[name] != counts))

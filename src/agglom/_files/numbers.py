@@ -108,6 +108,7 @@ def _read_plain(cells: Any, height: int) -> tuple[np.ndarray, np.ndarray]:
     starts, ends = offsets[:-1], offsets[1:]
     # Arrow parses all of an array or none, so names and gaps are told by their ends, and hidden from it.
     first, last = content.take(starts, mode="clip"), content.take(ends - 1, mode="clip")
+    # The signs and the marks come before the digits in ASCII.
     plain = (ends > starts) & (first <= ord("9")) & (last >= ord("0")) & (last <= ord("9"))
     has_commas = (content == ord(",")).any()
     pointed = compute.replace_substring(cells, ",", ".") if has_commas else cells

@@ -38,13 +38,11 @@ def assign_roles(columns: list[Column], reading: Reading) -> Roles:
     reasons = {column: _reason_to_leave_out(column, len(free) == 1, reading) for column in free}
     variables = [column for column in free if not reasons[column]]
     variables = variables or [column for column in free if is_yes_or_no(column)]
-    used = set(variables)
-    leading = next(
-        (column for column in columns if not (column.numbers.missing.all() or is_text(column))), None
-    )
+    with_numbers = (column for column in columns if not (column.numbers.missing.all() or is_text(column)))
     if label is not None and (label.categorical or is_text(label)):
         query_codes_before_names(variables, columns[: columns.index(label)])
-    query_possible_identifiers(variables, leading, labelled=label is not None)
+    query_possible_identifiers(variables, next(with_numbers, None), labelled=label is not None)
+    used = set(variables)
     if left_out := [f"{column.name} ({reasons[column]})" for column in free if column not in used]:
         reading.notes.append(f"Columns left out: {listed(left_out)}. --variables can name them.")
     return Roles(label, variables)

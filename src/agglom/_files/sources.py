@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -40,10 +41,8 @@ _FORMATS = {
 def open_source(path: str, reading: Reading) -> Source:
     form = _FORMATS.get(Path(path).suffix.lower(), _TEXT)
     reading.refuse(form.idle_options, form.description)
-    if path == STANDARD_INPUT:
-        return read_text(sys.stdin.buffer, reading)
-    with Path(path).open("rb") as file:
-        if not file.peek(1):
+    with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else Path(path).open("rb") as file:
+        if form is not _TEXT and not Path(path).stat().st_size:
             raise ValueError("the file is empty")
         try:
             return form.read(file, reading)

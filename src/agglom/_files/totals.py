@@ -23,9 +23,9 @@ def without_totals(grid: Grid, body: np.ndarray, numeric: np.ndarray) -> np.ndar
         last = body == body[-1]
         enough = len(body) > 4 and numeric.sum() > 1
         return body[:-1] if enough and _sum_up(grid, body, last, numeric, exactly=True).all() else body
-    for row in body[named][~_sum_up(grid, body, named, numeric, exactly=False)]:
+    if len(doubtful := body[named][~_sum_up(grid, body, named, numeric, exactly=False)]):
         raise ValueError(
-            f"{grid.describe(row)} looks like a summary, but does not match the other rows. "
+            f"{grid.describe(doubtful[0])} looks like a summary, but does not match the other rows. "
             f"Say which rows are cases, as in --rows {grid.rows[body[0]]}-{grid.rows[body[~named][-1]]}"
         )
     return body[~named]
