@@ -10,6 +10,7 @@ from scipy.spatial.distance import pdist, squareform
 import agglom
 from agglom._merge import rounds, sequential
 from agglom._nearest.device_triangle import DeviceTriangle
+from agglom._nearest.table import RESCANS, count_of
 from agglom._nearest.triangle import TriangleClusters
 
 MATRIX_LOOPS = [
@@ -36,7 +37,7 @@ def test_small_problems_are_the_textbooks_stage_for_stage(method, ties):
         )
         expected = textbook(pdist(x, "sqeuclidean"), method, ties)
         assert stages(agglom.cluster(x, method, "sqeuclidean", ties=ties)) == expected
-        # Names take a call past the direct kernels, to the loop that keeps unions in the later row.
+        # Names take a call past the direct kernels.
         assert stages(agglom.cluster(x, method, "sqeuclidean", ties=ties, names=range(len(x)))) == expected
         square = squareform(pdist(x, "sqeuclidean"))
         assert stages(agglom.cluster_distances(square, method, squared=True, ties=ties)) == expected
@@ -44,23 +45,76 @@ def test_small_problems_are_the_textbooks_stage_for_stage(method, ties):
 
 @pytest.mark.parametrize("ties", ["last", "first"])
 def test_a_plateau_of_ties_takes_a_linear_number_of_rescans(ties, monkeypatch):
-    n, random, counts, merge_stages = 600, np.random.default_rng(0), [], sequential.merge_stages
+    n, random, counts, advance = 600, np.random.default_rng(0), [], sequential.advance
+
+    def counted(rule, matrix, table, *options):
+        before, status = count_of(table, RESCANS), advance(rule, matrix, table, *options)
+        counts.append(count_of(table, RESCANS) - before)
+        return status
+
     agglom.register_linkage("farthest")(lambda d_ac, d_bc, d_ab, a, b, c: max(d_ac, d_bc))
     d = np.minimum(random.random(n * (n - 1) // 2) * 200, 1.0)
-    monkeypatch.setattr(
-        sequential, "merge_stages", lambda *given: counts.append(merge_stages(*given)) or counts[-1]
-    )
-    assert stages(agglom.cluster_distances(d, "farthest", ties=ties, names=range(n))) == textbook(
-        d, "complete", ties
-    )
+    expected = textbook(d, "complete", ties)
+    assert stages(agglom.cluster_distances(d, "farthest", ties=ties)) == expected
+    monkeypatch.setattr(sequential, "advance", counted)
+    assert stages(agglom.cluster_distances(d, "farthest", ties=ties, names=range(n))) == expected
     assert 0 < sum(counts) < 16 * n
 
 
+@pytest.mark.parametrize(("n", "d", "search"), [(200, 3, "rows"), (800, 12, "rows"), (800, 60, "triangle")])
 @pytest.mark.parametrize("kind", ["noise", "likert"])
-def test_a_small_spanning_tree_is_the_textbooks_too(kind):
-    x = sample(kind, 800, 12)
-    assert agglom.plan(x, "single").loop == "spanning"
-    assert stages(agglom.cluster(x, "single", names=range(800))) == textbook(pdist(x), "single")
+def test_a_small_spanning_tree_is_the_textbooks_too(kind, n, d, search):
+    x = sample(kind, n, d) + 0.125
+    plan, expected = agglom.plan(x, "single"), textbook(pdist(x), "single")
+    assert (plan.loop, plan.search) == ("spanning", search)
+    for options in ({}, {"names": range(n)}):
+        assert stages(agglom.cluster(x, "single", **options)) == expected
+        assert stages(agglom.cluster_distances(pdist(x), "single", **options)) == expected
+
+
+@pytest.mark.parametrize("ties", ["last", "first"])
+@pytest.mark.parametrize("method", METHODS)
+def test_copies_merge_as_in_the_textbook_to_the_bit(method, ties):
+    random = np.random.default_rng(0)
+    for x in (
+        sample("likert", 160, 2) / 10,
+        sample("duplicates", 200, 9),
+        sample("equal", 150, 2),
+        sample("noise", 50, 3)[random.integers(50, size=220)],
+        random.choice([-0.0, 0.0, 0.3], (170, 4)),
+    ):
+        d = pdist(x, "sqeuclidean")
+        expected, tied = (
+            textbook(d, method, ties),
+            agglom.cluster_distances(d, method, squared=True, ties=ties).tied,
+        )
+        for options in ({}, {"names": range(len(x))}):
+            tree = agglom.cluster(x, method, "sqeuclidean", ties=ties, **options)
+            assert stages(tree) == expected
+            np.testing.assert_array_equal(tree.tied, tied)
+
+
+@pytest.mark.parametrize("method", ["complete", "average"])
+@pytest.mark.parametrize("metric", ["russellrao", "yule", "hamming", agglom.minkowski(p=30)])
+def test_copies_under_metrics_that_may_not_tell_them_apart(metric, method):
+    x = (np.random.default_rng(0).random((200, 4)) < 0.5) * np.array([1, 1, 1, 2.0**-20])
+    x[:, 3] = x[:, 3] * 2.0**-20 + 1 if not isinstance(metric, str) else x[:, 3]
+    expected = textbook(agglom.distances(x, metric=metric, condensed=True), method)
+    for options in ({}, {"names": range(len(x))}):
+        assert stages(agglom.cluster(x, method, metric, **options)) == expected
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock", "chebyshev", "braycurtis", "hamming"])
+@pytest.mark.parametrize("largest", [5, 700, 1000, 400_000, 2**23, 2**30])
+def test_whole_numbers_get_the_bits_of_float64_sums(metric, largest):
+    random = np.random.default_rng(0)
+    x = random.choice([1, largest - 1, largest], (160, 17)).astype(float)
+    nearly = x.copy()
+    nearly[80, 3] += 2.0**-20
+    for cases in (x, x - largest // 2, nearly):
+        d = pdist(cases, metric)
+        np.testing.assert_array_equal(agglom.distances(cases, metric=metric, condensed=True), d)
+        assert stages(agglom.cluster(cases, "average", metric)) == textbook(d, "average")
 
 
 @pytest.mark.parametrize("method", METHODS)

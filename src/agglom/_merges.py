@@ -12,6 +12,7 @@ from agglom._runtime.compile import inlined, kernel
 # Among equally close pairs, "last" takes the highest higher name and then the highest lower one, as SPSS
 # does. "first" takes the lowest lower name and then the lowest higher one, as R does.
 Ties = Literal["last", "first"]
+_NAME_BITS = 31
 
 
 class Merges(NamedTuple):
@@ -27,8 +28,12 @@ class Merges(NamedTuple):
         one, other = names[self.low], names[self.high]
         return Merges(np.minimum(one, other), np.maximum(one, other), self.height)
 
-    def first(self, count: int) -> "Merges":
-        return Merges(self.low[:count], self.high[:count], self.height[:count])
+
+class Outcome(NamedTuple):
+    merges: Merges  # in stage order
+    saw_tie: bool  # False only if no cluster that was searched for had two equally near neighbours
+    tied: np.ndarray | None = None  # the stages at which a side had an equally close rival, if that is known
+    links: Merges | None = None  # from a spanning tree: a case on either side of each finite stage
 
 
 def empty_merges(count: int) -> Merges:
@@ -45,9 +50,17 @@ def tie_ranks(names: np.ndarray, ties: Ties) -> np.ndarray:
 
 
 @inlined
-def pair_order(low: int, high: int, last: bool) -> int:
-    """Of two equally close pairs, the one that comes first in this order is merged first."""
-    return -((high << 31) + low) if last else (low << 31) + high
+def pair_order(one: int, other: int, last: bool) -> int:
+    """Of two equally close pairs of names, the one that comes first in this order is merged first."""
+    low, high = min(one, other), max(one, other)
+    return -((high << _NAME_BITS) + low) if last else (low << _NAME_BITS) + high
+
+
+@inlined
+def pair_in_order(order: int) -> tuple[int, int]:
+    """The lower and the higher name that `pair_order` was given."""
+    one, other = divmod(abs(order), 1 << _NAME_BITS)
+    return min(one, other), max(one, other)
 
 
 def joined_in_tie_order(names: np.ndarray, groups: np.ndarray, height: float, ties: Ties) -> Merges:
@@ -80,6 +93,12 @@ def _sort_keys(merges: Merges, last: bool, latest: np.ndarray, height: np.ndarra
                 key = (height[child], order[child])
         height[merge], order[merge] = key
         latest[low] = merge
+
+
+def in_height_order(merges: Merges) -> Merges:
+    """Equal heights keep their order."""
+    stages = np.argsort(merges.height, kind="stable")
+    return Merges(merges.low[stages], merges.high[stages], merges.height[stages])
 
 
 def in_textbook_order(merges: Merges, n: int, ties: Ties) -> Merges:

@@ -129,14 +129,16 @@ def test_a_long_questionnaire_has_few_ties_and_rounding_hides_them(method, metri
         assert_array_equal(hierarchy.linkage(data, method, metric), theirs.linkage(data, method, metric))
 
 
-@pytest.mark.parametrize("method", ["average", "ward"])
+@pytest.mark.parametrize("method", ["single", "average", "ward", "median"])
 def test_thousands_of_tied_cases(method):
     data = tied_data("likert", 2300)
-    assert_array_equal(hierarchy.linkage(data, method), theirs.linkage(data, method))
+    expected = theirs.linkage(data, method)
+    assert_array_equal(hierarchy.linkage(data, method), expected)
+    assert_array_equal(hierarchy.linkage(pdist(data), method), expected)
 
 
-def test_without_room_for_a_square_the_chain_keeps_scipys_order(monkeypatch):
-    data = tied_data("likert", 2100)
+def test_without_room_for_a_matrix_the_chain_keeps_scipys_order(monkeypatch):
+    data = tied_data("likert", 2900)
     monkeypatch.setattr("agglom._plan.choice.free_memory", lambda: 28e6)
     assert_array_equal(hierarchy.linkage(data, "complete"), theirs.linkage(data, "complete"))
 

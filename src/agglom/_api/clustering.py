@@ -2,8 +2,8 @@
 
 from typing import Any, Unpack
 
-from agglom._api.recipes import small_call_on_cases, small_call_on_distances
 from agglom._api.request import request_for_cases, request_for_distances
+from agglom._api.small import small_call_on_cases, small_call_on_distances
 from agglom._inputs.options import TIE_RULES, Common
 from agglom._metrics.catalogue import MetricLike
 from agglom._metrics.metric import Metric

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from agglom._api.clustering import cluster, cluster_distances
-from agglom._api.recipes import recipe_for_cases, recipe_for_distances
+from agglom._api.small import recipe_for_cases, recipe_for_distances
 from agglom._inputs.batch import Batch, check_batch
 from agglom._inputs.cases import MISSING_POLICIES
 from agglom._inputs.options import Common, check_options, is_dask_client
@@ -14,7 +14,8 @@ from agglom._inputs.standardize import standardized
 from agglom._metrics.catalogue import MetricLike, find_metric
 from agglom._metrics.metric import Metric
 from agglom._plan.parts import batch_parts
-from agglom._routes.batch import DirectRun, Recipe
+from agglom._routes.batch import DirectRun
+from agglom._routes.recipe import Recipe
 from agglom._rules.registry import find_rule
 from agglom._rules.rule import Rule
 from agglom._runtime.limits import usable_cores
@@ -143,7 +144,7 @@ def _one_for_each(name: str, values: Any, count: int) -> list[Any]:
 def _trees(batch: Batch, order: _Order, workers: Workers) -> Trees:
     recipe = order.recipe()
     direct = DirectRun(batch, recipe, workers)
-    if recipe.is_direct and order.keywords.keys() <= _DIRECT_OPTIONS:
+    if recipe.joins_items and order.keywords.keys() <= _DIRECT_OPTIONS:
         direct.run(order.keywords.get("device"))
     rest, apart = np.flatnonzero(~direct.done).tolist(), {}
     for index in rest:

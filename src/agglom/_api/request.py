@@ -37,7 +37,7 @@ from agglom._routes.run import run
 from agglom._rules.probes import ignores_units
 from agglom._rules.registry import find_rule
 from agglom._rules.rule import Cluster, Rule
-from agglom._runtime.arrays import beside, is_cuda, itemsize, namespace, to_host
+from agglom._runtime.arrays import is_cuda, itemsize, namespace, to_host
 from agglom._runtime.devices import moved_to
 from agglom._tree.tree import Tree
 
@@ -68,7 +68,7 @@ class Request(NamedTuple):
     def tree(self, plan: Plan | None = None) -> Tree:
         with self._fusable_job() as job:
             plan = plan or choose(job, self.options.route, self.options.memory)
-            merges, tied, *_ = run(job, plan)
+            merges, _, tied, _ = run(job, plan)
         if self.first_equal is not None:
             merges, tied = _with_equal_cases(merges, self.first_equal, self.job), None
         return self.assemble(merges, plan.route, tied)
@@ -132,7 +132,7 @@ def request_for_cases(
         rule,
         roster.weights,
         options.ties,
-        precision if points.fits_float32 and roster.weights_fit_float32 else 8,
+        4 if precision == 4 and points.fits_float32 and roster.fits_float32 else 8,
         textbook,
         options.workers,
         check_constraints(common, roster),
@@ -206,7 +206,9 @@ def request_for_distances(distances: Any, method: str | Rule, squared: bool, com
         exponent = 0
     exponent = max(exponent, -1000)
     precision = options.precision or (8 if textbook else itemsize(values))
-    if not (fits_float32(found.smallest, found.largest, 1 + takes_root) and roster.weights_fit_float32):
+    if precision == 4 and not (
+        fits_float32(found.smallest, found.largest, 1 + takes_root) and roster.fits_float32
+    ):
         precision = 8
     reading = Reading(2.0**-exponent, 1.0 + takes_root)
     stored = Stored(moved_to(values, options.device), roster.rows, roster.cases, reading)
@@ -277,10 +279,8 @@ def _pool_equal_cases(job: Job) -> tuple[Job, np.ndarray | None]:
         return job, None
     if (first_equal := first_equal_case(points.values)) is None:
         return job, None
-    xp, kept = namespace(points.values), np.flatnonzero(first_equal == np.arange(job.n))
-    values = xp.take(points.values, beside(kept, points.values), axis=0)
-    pooled = points._replace(values=values, describe=lambda position: points.describe(kept[position]))
-    if not _has_zero_diagonal(pooled):
+    kept = np.flatnonzero(first_equal == np.arange(job.n))
+    if not _has_zero_diagonal(pooled := points.among(kept)):
         return job, None
     weights = np.bincount(first_equal, job.sizes)[kept]
     return job._replace(source=pooled, n=len(kept), weights=weights), first_equal

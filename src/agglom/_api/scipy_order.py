@@ -5,12 +5,11 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from agglom._api.recipes import small_call_as_scipy, small_call_on_cases, small_call_on_distances
 from agglom._api.request import Request, request_for_cases, request_for_distances
+from agglom._api.small import small_call_as_scipy
 from agglom._inputs.cases import check_cases
 from agglom._inputs.numbers import as_floats, is_sparse
 from agglom._inputs.options import Common
-from agglom._inputs.precomputed import cases_within
 from agglom._merges import Merges
 from agglom._metrics.catalogue import find_metric
 from agglom._metrics.interval import EUCLIDEAN
@@ -18,11 +17,10 @@ from agglom._metrics.metric import Metric
 from agglom._metrics.points import Points
 from agglom._plan.choice import choose
 from agglom._plan.plan import is_textbook
-from agglom._plan.scipy_order import plan_in_scipy_order, starts_in_scipy_order, tries_direct_textbook
+from agglom._plan.scipy_order import plan_in_scipy_order
 from agglom._routes.run import run
 from agglom._routes.scipy_order import run_as_sklearn, run_in_scipy_order
 from agglom._rules.registry import find_rule
-from agglom._rules.rule import Rule
 from agglom._rules.unsquared import SCIPY_RULES
 from agglom._runtime.arrays import namespace, to_host
 from agglom._runtime.devices import ensure_room
@@ -40,9 +38,7 @@ _SAMPLED_ROWS = 64
 
 class Built(NamedTuple):
     tree: Tree
-    links: (
-        Merges | None
-    )  # under single linkage, a spanning tree of the cases in which Prim's order can be read
+    links: Merges | None  # under single linkage, a spanning tree, in which Prim's order can be read
 
 
 def own_metric(metric: Any, cases: Any) -> Metric | None:
@@ -84,19 +80,11 @@ def _may_be_tied(saw_tie: bool, heights: np.ndarray) -> bool:
     return bool((heights[:-1] >= heights[1:] * (1 - _NEARLY_EQUAL)).any())
 
 
-def _small_untied_matrix(y: np.ndarray, rule: Rule, measure: Metric | None) -> np.ndarray | None:
-    call = (
-        small_call_on_cases(rule, measure, "last")
-        if measure
-        else small_call_on_distances(rule, False, "last")
-    )
-    if y.dtype.kind != "f" or _is_on_a_scale(y) or (tree := call(y)) is None:
-        return None
-    return None if _may_be_tied(tree.tied.any(), tree.heights) else tree.to_scipy()
+def small_matrix(y: Any, method: str, metric: Any, in_order_reached: bool = False) -> np.ndarray | None:
+    """Z of a small NumPy array from the direct kernels, or None if it has to go the usual way.
 
-
-def small_matrix(y: Any, method: str, metric: Any) -> np.ndarray | None:
-    """Z of a small NumPy array from the direct kernels, or None if it has to go the usual way."""
+    `in_order_reached` puts the sides of single linkage's merges in the order of Prim's algorithm.
+    """
     if type(y) is not np.ndarray or not y.ndim or (rule := find_rule(method)) not in SCIPY_RULES:
         return None
     measure = None if y.ndim == 1 else EUCLIDEAN
@@ -104,10 +92,7 @@ def small_matrix(y: Any, method: str, metric: Any) -> np.ndarray | None:
         measure = None if rule.squared or y.dtype.kind not in "biuf" else own_metric(metric, y)
         if measure is None or measure.name in _ROUNDED_OTHERWISE:
             return None
-    is_worth_trying = tries_direct_textbook(len(y) if measure else cases_within(len(y)), rule)
-    if is_worth_trying and (matrix := _small_untied_matrix(y, rule, measure)) is not None:
-        return matrix
-    return small_call_as_scipy(SCIPY_RULES[rule], measure)(y)
+    return small_call_as_scipy(SCIPY_RULES[rule], measure, in_order_reached)(y)
 
 
 def _built(request: Request, given: Any, remeasured: Callable[[], Request] | None = None) -> Built:
@@ -118,7 +103,8 @@ def _built(request: Request, given: Any, remeasured: Callable[[], Request] | Non
         return Built(request.assemble(run_as_sklearn(job), plan.route), None)
     if job.n < 3 or job.rule not in SCIPY_RULES or job.constraints:
         return Built(request.tree(), None)
-    is_cheap = remeasured is None and starts_in_scipy_order(job)
+    # On small jobs SciPy's order costs about what the fastest loop does.
+    is_cheap = remeasured is None and job.textbook
     if not (is_cheap or request.first_equal is not None or _is_on_a_scale(given)):
         outcome = run(job, plan := request.plan())
         fast = Built(request.assemble(outcome.merges, plan.route, outcome.tied), outcome.links)

@@ -16,7 +16,7 @@ from agglom._inputs.cases import warn_if_distances
 from agglom._inputs.numbers import is_sparse
 from agglom._metrics.whitened import mahalanobis, seuclidean
 from agglom._rules.registry import find_rule
-from agglom._tree.linkage_matrix import checked_merges, settings_from_names
+from agglom._tree.linkage_matrix import checked_merges, lower_node_first, settings_from_names
 from agglom._tree.tree import Tree
 
 _ALIASES = {"l1": "cityblock", "l2": "euclidean"}
@@ -31,12 +31,16 @@ def _unaliased(metric: Any) -> Any:
     return _ALIASES.get(metric, metric) if isinstance(metric, str) else metric
 
 
-def _small_tree(X: Any, method: Any, metric: str) -> Tree | None:
+def _small_tree(X: Any, method: Any, metric: str, in_prim_order: bool) -> tuple[Tree, np.ndarray] | None:
     """From the direct kernels of `hierarchy.linkage`, if they take X."""
-    if (matrix := small_matrix(X, method, metric)) is None:
+    if (matrix := small_matrix(X, method, metric, in_prim_order)) is None:
         return None
-    settings = settings_from_names(method, metric)
-    return Tree(*checked_merges(matrix, "Z"), np.arange(len(X)), len(X), route="matrix", **settings)
+    children, heights, sizes = checked_merges(matrix, "Z")
+    in_order, settings = (
+        lower_node_first(children) if in_prim_order else children,
+        settings_from_names(method, metric),
+    )
+    return Tree(in_order, heights, sizes, np.arange(len(X)), len(X), route="matrix", **settings), children
 
 
 def _general_tree(X: Any, linkage: Any, metric: Any, connectivity: Any, weights: Any) -> Built:
@@ -59,10 +63,9 @@ def build(X: Any, linkage: Any, metric: Any, connectivity: Any, weights: Any) ->
     in_prim_order = metric in _PRIM_METRICS and find_rule(linkage).name == "single"
     metric = _unaliased(metric)
     if metric not in ("precomputed", "haversine") and not is_sparse(X):
-        # The direct kernels do not give the links that Prim's order is read from.
-        is_simple = connectivity is None and weights is None and not in_prim_order and isinstance(metric, str)
-        if is_simple and (small := _small_tree(X, linkage, metric)):
-            return small, small.children
+        is_simple = connectivity is None and weights is None and isinstance(metric, str)
+        if is_simple and (small := _small_tree(X, linkage, metric, in_prim_order)):
+            return small
         warn_if_distances(X, ClusterWarning)
     tree, links = _general_tree(X, linkage, metric, connectivity, weights)
     return tree, children_in_prim_order(tree, links) if links and in_prim_order else tree.children

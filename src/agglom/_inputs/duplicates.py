@@ -1,19 +1,83 @@
-"""Finds equal cases, so that each set of them can be clustered as one weighted case."""
+"""Finds equal cases. They merge first, at height 0, and knowing that spares most of the work on them."""
 
 import numpy as np
 
-from agglom._runtime.arrays import Array, as_float, beside, block_elements, namespace, row_blocks, to_host
+from agglom._runtime.arrays import (
+    Array,
+    as_float,
+    beside,
+    block_elements,
+    namespace,
+    read_only,
+    row_blocks,
+    to_host,
+)
+from agglom._runtime.compile import inlined, kernel, signed, unsigned
+from agglom._runtime.lanes import prefetch
+from agglom._runtime.workers import LONGEST_TASK
+
+_MULTIPLIER, _HALF, _TOP = np.uint64(0x9E3779B97F4A7C15), np.uint64(32), np.uint64(33)
+_PREFETCH_AHEAD = 16
 
 
 def first_equal_case(values: Array) -> np.ndarray | None:
-    """For each case, the first one equal to it. None if they all differ.
+    """For each case, the first one equal to it. None if they all differ."""
+    if not isinstance(values, np.ndarray):
+        return _by_sorting(values)
+    cases, first = read_only(np.ascontiguousarray(values)), np.empty(len(values), np.int64)
+    buckets, copies = np.zeros(2 << len(cases).bit_length(), np.int32), 0
+    for rows in row_blocks(len(cases), 20 + cases.shape[1], LONGEST_TASK):
+        copies += _by_hashing(cases, buckets, first, rows.start, rows.stop)
+    return first if copies else None
 
-    Sorting by a random projection brings equal cases together, far faster than sorting whole rows.
-    """
+
+@inlined
+def _hash(case: np.ndarray) -> int:
+    total = unsigned(0)
+    for variable in range(unsigned(len(case))):
+        # Adding 0 turns -0.0 into 0.0.
+        bits = np.float64(case[variable] + 0.0).view(np.uint64)
+        mixed = ((bits ^ (bits >> _HALF)) + variable * _MULTIPLIER) * _MULTIPLIER
+        total += mixed ^ (mixed >> _HALF)
+    return signed(total * _MULTIPLIER >> _TOP)
+
+
+@inlined
+def _are_equal(one: np.ndarray, other: np.ndarray) -> bool:
+    differences = 0
+    for variable in range(unsigned(len(one))):
+        differences += one[variable] != other[variable]
+    return not differences
+
+
+@kernel
+def _by_hashing(cases: np.ndarray, buckets: np.ndarray, first: np.ndarray, start: int, stop: int) -> int:
+    """A bucket holds 0, or one more than a case. Returns how many of these cases are copies."""
+    mask, copies = len(buckets) - 1, 0
+    for case in range(start, stop):
+        # A case with a NaN equals none, and many such would crowd one bucket.
+        first[case] = _hash(cases[case]) & mask if _are_equal(cases[case], cases[case]) else -1
+    for case in range(start, stop):
+        prefetch(buckets, first[min(case + _PREFETCH_AHEAD, stop - 1)])
+        bucket, first[case] = first[case], case
+        if bucket < 0:
+            continue
+        while buckets[bucket] and not _are_equal(cases[buckets[bucket] - 1], cases[case]):
+            bucket = (bucket + 1) & mask
+        if not buckets[bucket]:
+            buckets[bucket] = case + 1
+        first[case] = buckets[bucket] - 1
+        copies += first[case] != case
+    return copies
+
+
+def _by_sorting(values: Array) -> np.ndarray | None:
+    """On a device. Sorting by a random projection brings equal cases together, far faster than by rows."""
     xp, (n, width) = namespace(values), values.shape
     direction = beside(np.random.default_rng(0).random(width) / width + 1 / width, values) / 2
-    blocks = list(row_blocks(n, width, block_elements(values)))
-    keys = xp.concat([_project(as_float(values[rows, :], 8), direction) for rows in blocks])
+    blocks = row_blocks(n, width, block_elements(values))
+    # A matrix product may round equal rows differently, by where they lie in its tiles.
+    keys = xp.concat([xp.sum(as_float(values[rows, :], 8) * direction, axis=1) for rows in blocks])
     ordered = xp.sort(keys, stable=False)
     if not xp.any(ordered[1:] == ordered[:-1]):
         return None
@@ -28,10 +92,3 @@ def first_equal_case(values: Array) -> np.ndarray | None:
     first = np.empty(n, np.int64)
     first[cases] = np.minimum.reduceat(cases, np.flatnonzero(is_new))[np.cumsum(is_new) - 1]
     return first
-
-
-def _project(block: Array, direction: Array) -> Array:
-    # A matrix product may round equal rows differently, by where they lie in its tiles.
-    if isinstance(block, np.ndarray):
-        return np.einsum("ij,j->i", block, direction)
-    return namespace(block).sum(block * direction, axis=1)

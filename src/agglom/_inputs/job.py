@@ -43,3 +43,8 @@ class Job(NamedTuple):
     @property
     def needs_start(self) -> bool:
         return self.weights is not None and self.rule.start is not None
+
+    @property
+    def copies_distances(self) -> bool:
+        """Whether a loop that only reads cannot take the caller's matrix as it is, or has none."""
+        return not isinstance(self.source, Stored) or self.source.rows > self.n or self.needs_start

@@ -23,9 +23,12 @@ class Roster(NamedTuple):
         return f"row {row}" if self.names is None else f"row {row} ({self.names[row]!r})"
 
     @property
-    def weights_fit_float32(self) -> bool:
-        weights = self.weights
-        return weights is None or bool(max(weights.max(), 1 / weights.min()) <= _FLOAT32_WEIGHT_LIMIT)
+    def fits_float32(self) -> bool:
+        """Whether a float32 matrix has the range for these weights, and the digits to rank these cases."""
+        weights = np.ones(1) if self.weights is None else self.weights
+        return len(self.cases) <= 2**24 and bool(
+            max(weights.max(), 1 / weights.min()) <= _FLOAT32_WEIGHT_LIMIT
+        )
 
     def keeping(self, kept: np.ndarray) -> "Roster":
         return self._replace(

@@ -1,243 +1,82 @@
-"""The nearest-neighbour chain, for reducible rules, on a pool of rows that are made on demand.
+"""The nearest-neighbour chain as SciPy runs it, which decides how its ties fall under a reducible rule.
 
 Follow nearest neighbours until two clusters point at each other, merge them, and go on from what is left of
-the chain (Murtagh, 1983). That takes under 3n row scans on any data. No column is ever written: merges go
-into a log, and a row replays those it has missed when it is next needed. A row can therefore be dropped
-when the pool is full, and rebuilt from its cluster's cases.
+the chain (Murtagh, 1983). A chain starts at the lowest name. Among equally near neighbours the previous link
+comes first, and then the lowest name. A union takes the higher of its two names.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from agglom._merge.rows import nearest_in_row
-from agglom._merges import Merges, Ties, tie_ranks
-from agglom._rules.rule import Cluster, Rule
-from agglom._runtime.compile import inlined, kernel
-from agglom._runtime.workers import LONGEST_TASK, Workers
-
-_PAUSED, FINISHED, _NOT_A_NUMBER = -1, -2, -3
-MERGE = np.dtype(
-    [
-        *[(name, np.int32) for name in ("a", "b", "formed_a", "formed_b", "cases")],
-        *[(name, np.float64) for name in ("d_ab", "size_a", "size_b", "height_a", "height_b")],
-    ],
-    align=True,
+from agglom._nearest.row_minimum import GONE, nearest_in_row
+from agglom._nearest.rows import Rows, drop, entry_of, needs_packing, pack, read_row, rows_in, unite
+from agglom._nearest.table import (
+    CHAIN_LENGTH,
+    FINISHED,
+    LIVE_ROWS,
+    NOT_A_NUMBER,
+    PAUSED,
+    SPARE,
+    WIDTH,
+    record,
 )
-PROGRESS = np.dtype([(name, np.int64) for name in ("merges", "length", "free")])
-
-
-class State(NamedTuple):
-    """Clusters go by position. A union takes the position of the side with the lower name."""
-
-    pool: np.ndarray
-    slot: np.ndarray  # each cluster's row in the pool, or -1
-    free: np.ndarray  # a stack of unused slots
-    replayed: np.ndarray  # for each slot, the merges that its row has seen
-    name: np.ndarray
-    rank: np.ndarray
-    size: np.ndarray
-    height: np.ndarray
-    closed: np.ndarray
-    formed: np.ndarray  # the merge that formed each cluster, or -1
-    chain: np.ndarray
-    in_chain: np.ndarray
-    log: np.ndarray
-    progress: np.ndarray
+from agglom._runtime.compile import inlined, kernel, signed
 
 
 @inlined
-def _catch_up(rule: Any, state: State, cluster: int) -> None:
-    slot, own = state.slot[cluster], Cluster(state.size[cluster], state.height[cluster])
-    row = state.pool[slot]
-    for merge in state.log[state.replayed[slot] : state.progress[0].merges]:
-        a, b = Cluster(merge.size_a, merge.height_a), Cluster(merge.size_b, merge.height_b)
-        at_a, at_b = np.uint32(merge.a), np.uint32(merge.b)
-        row[at_a] = rule.update(np.float64(row[at_a]), np.float64(row[at_b]), merge.d_ab, a, b, own)
-    state.replayed[slot] = state.progress[0].merges
+def _holds(chain: np.ndarray, place_of: np.ndarray, length: int, name: int) -> bool:
+    """`place_of` may hold anything for a name that is not in the chain."""
+    return 0 <= place_of[name] < length and chain[place_of[name]] == name
+
+
+@inlined
+def _swapped(rows: Rows) -> Rows:
+    return Rows(*rows[:5], rows.other, rows.one, *rows[7:])
 
 
 @kernel
-def _fold(
-    rule: Any, merge: Any, row_a: np.ndarray, row_b: np.ndarray, size: np.ndarray, height: np.ndarray
-) -> None:
-    """Write the union's distances over a's."""
-    a, b, d_ab = Cluster(merge.size_a, merge.height_a), Cluster(merge.size_b, merge.height_b), merge.d_ab
-    for c in range(len(row_a)):
-        row_a[c] = rule.update(
-            np.float64(row_a[c]), np.float64(row_b[c]), d_ab, a, b, Cluster(size[c], height[c])
-        )
-
-
-@inlined
-def _case_count(state: State, cluster: int) -> int:
-    return state.log[state.formed[cluster]].cases if state.formed[cluster] >= 0 else 1
-
-
-@inlined
-def _merge(rule: Any, state: State, a: int, b: int, d_ab: float, rank_rises: bool) -> None:
-    progress = state.progress[0]
-    merge = state.log[progress.merges]
-    merge.a, merge.b, merge.d_ab = a, b, d_ab
-    merge.size_a, merge.size_b = state.size[a], state.size[b]
-    merge.height_a, merge.height_b = state.height[a], state.height[b]
-    merge.formed_a, merge.formed_b = state.formed[a], state.formed[b]
-    merge.cases = _case_count(state, a) + _case_count(state, b)
-    row_a = state.pool[state.slot[a]]
-    _fold(rule, merge, row_a, state.pool[state.slot[b]], state.size, state.height)
-
-    state.size[a] += state.size[b]
-    state.height[a], state.formed[a] = d_ab, progress.merges
-    state.rank[a] = max(state.rank[a], state.rank[b]) if rank_rises else min(state.rank[a], state.rank[b])
-    progress.merges += 1
-    state.replayed[state.slot[a]] = progress.merges
-    _close(state, b)
-
-
-@inlined
-def _close(state: State, cluster: int) -> None:
-    progress = state.progress[0]
-    state.free[progress.free] = state.slot[cluster]
-    progress.free += 1
-    state.closed[cluster], state.slot[cluster] = 1, -1
-
-
-@inlined
-def _start(state: State) -> int:
-    """The open cluster of highest rank, or -1."""
-    best = -1
-    for cluster in range(len(state.rank)):
-        if not state.closed[cluster] and (best < 0 or state.rank[cluster] > state.rank[best]):
-            best = cluster
-    return best
-
-
-@kernel
-def advance(rule: Any, state: State, rank_rises: bool, prefers_previous: bool, steps: int) -> int:
-    """Run until a cluster's row is needed and return that cluster, or else return why it stopped."""
-    progress, chain, n = state.progress[0], state.chain, len(state.size)
-    for _ in range(steps):
-        if not progress.length:
-            chain[0], progress.length = _start(state), 1
-            if chain[0] < 0:
-                return FINISHED
-            state.in_chain[chain[0]] = True
-        tip = chain[progress.length - 1]
-        previous = chain[progress.length - 2] if progress.length > 1 else -1
-        if state.slot[tip] < 0:
-            return tip
-        _catch_up(rule, state, tip)
-        row = state.pool[state.slot[tip]]
-        state.closed[tip] = 1
-        distance, nearest = nearest_in_row(row, 0, n, state.closed, state.rank)
-        state.closed[tip] = 0
+def advance(rule: Any, matrix: np.ndarray, table: np.ndarray, budget: int) -> int:
+    """Merge until about `budget` distances have been read. The merges are recorded unsorted."""
+    rows, whole = rows_in(matrix, table), table.view(np.int64)
+    chain, place_of = whole[SPARE], whole[SPARE + 1]
+    length, lowest, in_one = rows.counts[CHAIN_LENGTH], 0, -1
+    while budget > 0 and rows.counts[LIVE_ROWS] > 1:
+        if needs_packing(rows):
+            budget, in_one = budget - pack(matrix, table, budget), -1
+            continue
+        if not length:
+            while rows.row_of[lowest] < 0:
+                lowest += 1
+            chain[0], place_of[lowest], length = lowest, 0, 1
+        tip, previous = chain[length - 1], chain[max(length - 2, 0)]
+        row, previous_row = rows.row_of[tip], rows.row_of[previous]
+        # The row that was read last is usually the previous link's, which a merge needs again.
+        rows, in_other, in_one = _swapped(rows), in_one, tip
+        read_row(rows, row, rows.one)
+        rows.rank[row] = GONE
+        distance, rank = nearest_in_row(rows.one, signed(0), rows.counts[WIDTH], rows.rank)
+        rows.rank[row], budget = tip, budget - rows.counts[WIDTH]
         if distance == -np.inf:
-            return _NOT_A_NUMBER
+            return NOT_A_NUMBER
         if distance == np.inf:
-            progress.length -= 1
-            _close(state, tip)
-        # Only rounding or a tie can lead further back than the previous cluster, which is then just as near.
-        elif state.in_chain[nearest] or (prefers_previous and previous >= 0 and row[previous] == distance):
-            if state.slot[previous] < 0:
-                return previous
-            _catch_up(rule, state, previous)
-            a, b = (tip, previous) if state.name[tip] < state.name[previous] else (previous, tip)
-            _merge(rule, state, a, b, np.float64(row[previous]), rank_rises)
-            state.in_chain[a] = False
-            progress.length -= 2
-        else:
-            chain[progress.length], state.in_chain[nearest] = nearest, True
-            progress.length += 1
-    return _PAUSED
-
-
-class Chain:
-    """`load(position, out)` writes the distances from one of the starting clusters to all of them.
-
-    Without `load`, `pool` is the whole square matrix. Without `ties`, they fall as in SciPy's chain.
-    """
-
-    def __init__(
-        self,
-        rule: Rule,
-        pool: np.ndarray,
-        load: Callable[[int, np.ndarray], None] | None,
-        names: np.ndarray,
-        clusters: Cluster,
-        ties: Ties | None,
-    ) -> None:
-        n, slots = len(names), len(pool)
-        self._rule, self._load, self._ties = rule, load, ties
-        self._size, self._height = map(np.asarray, clusters)
-        self._state = State(
-            pool=pool,
-            slot=np.full(n, -1) if load else np.arange(n),
-            free=np.arange(slots)[::-1].copy(),
-            replayed=np.zeros(slots, np.int64),
-            name=names,
-            rank=tie_ranks(names, ties or "first").copy(),
-            size=self._size.copy(),
-            height=self._height.copy(),
-            closed=np.zeros(n, pool.dtype),
-            formed=np.full(n, -1),
-            chain=np.empty(n, np.int64),
-            in_chain=np.zeros(n, np.bool_),
-            log=np.empty(n, MERGE),
-            progress=np.array([(0, 0, slots if load else 0)], PROGRESS),
-        )
-
-    def run(self, workers: Workers) -> Merges:
-        """Returns the finite merges, unsorted, between names."""
-        state, n = self._state, len(self._size)
-        options = (self._ties == "first", self._ties is None, max(1, LONGEST_TASK // (4 * n)))
-        while (wanted := advance(self._rule.formulas, state, *options)) != FINISHED:
-            if wanted == _NOT_A_NUMBER:
-                raise self._rule.nan_error()
-            if wanted != _PAUSED:
-                slot = self._vacant_slot()
-                self._build_row(wanted, state.pool[slot])
-                state.slot[wanted], state.replayed[slot] = slot, 0
-            workers.report("merging", min(int(state.progress["merges"][0]), n - 2), n - 1)
-        workers.report("merging", n - 1, n - 1)
-        log = state.log[: state.progress["merges"][0]]
-        return Merges(log["a"], log["b"], log["d_ab"].copy()).renamed(state.name)
-
-    def _vacant_slot(self) -> int:
-        state, progress = self._state, self._state.progress[0]
-        if progress["free"]:
-            progress["free"] -= 1
-            return int(state.free[progress["free"]])
-        # The cluster with the fewest cases is the cheapest to rebuild. The chain's tip is about to be used.
-        held = np.flatnonzero(state.slot >= 0)
-        held = held[held != state.chain[progress["length"] - 1]]
-        formed = state.formed[held]
-        evicted = held[np.argmin(np.where(formed < 0, 1, state.log["cases"][formed]))]
-        slot, state.slot[evicted] = state.slot[evicted], -1
-        return int(slot)
-
-    def _build_row(self, cluster: int, out: np.ndarray) -> None:
-        """Fold the rows of a cluster's cases along its merges: its distances to the starting clusters."""
-        assert self._load
-        log, formed = self._state.log, self._state.formed[cluster]
-        if formed < 0:
-            self._load(cluster, out)
-            return
-        rows: dict[int, np.ndarray] = {}
-        pending = [(cluster, formed, False)]
-        while pending:
-            position, formed, sides_ready = pending.pop()
-            if formed < 0:
-                rows[position] = np.empty_like(out)
-                self._load(position, rows[position])
-                continue
-            merge = log[formed]
-            if sides_ready:
-                row_a, row_b = rows[position], rows.pop(merge["b"])
-                _fold(self._rule.formulas, merge, row_a, row_b, self._size, self._height)
-                continue
-            # Taking the larger side first holds at most log2(cases) + 1 rows at once.
-            sides = [(merge["a"], merge["formed_a"], False), (merge["b"], merge["formed_b"], False)]
-            sides.sort(key=lambda side: log["cases"][side[1]] if side[1] >= 0 else 1)
-            pending += [(position, formed, True), *sides]
-        out[:] = rows[cluster]
+            drop(rows, tip)
+            length -= 1
+            continue
+        # Only rounding can lead further back than the previous link, which is then just as near.
+        if length < 2 or not (
+            rows.one[previous_row] == distance or _holds(chain, place_of, length, signed(rank))
+        ):
+            chain[length], place_of[signed(rank)] = rank, length
+            length += 1
+            continue
+        if in_other != previous:
+            read_row(rows, previous_row, rows.other)
+        rows = rows if tip > previous else _swapped(rows)
+        low, high, d_ab = min(tip, previous), max(tip, previous), matrix[entry_of(row, previous_row)]
+        unite(rule, rows, rows.row_of[high], rows.row_of[low], d_ab, max(row, previous_row))
+        record(table, low, high, d_ab, False)
+        drop(rows, low)
+        length, in_one = length - 2, -1
+    rows.counts[CHAIN_LENGTH] = length
+    return PAUSED if rows.counts[LIVE_ROWS] > 1 else FINISHED

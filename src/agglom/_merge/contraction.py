@@ -195,4 +195,4 @@ def merge_by_contraction(rule: Rule, edges: Edges, size: np.ndarray, ties: Ties,
         workers.report("merging", min(made, n - 2), n - 1)
         before, made = made, _contract(rule.formulas, state, made)
     workers.report("merging", n - 1, n - 1)
-    return state.merges.first(made)
+    return state.merges.between(0, made)

@@ -27,7 +27,7 @@ from agglom._merge.adjacency import (
 from agglom._merge.queue import REMOVED, Queue, empty_queue, front, rekey, remove
 from agglom._merges import Merges, Ties, empty_merges, pair_order
 from agglom._rules.rule import Cluster, Rule
-from agglom._runtime.compile import inlined, kernel
+from agglom._runtime.compile import inlined, kernel, signed
 from agglom._runtime.workers import LONGEST_TASK, Workers
 
 NANOSECONDS_PER_EDGE = 50
@@ -95,10 +95,8 @@ def _requeue(graph: Graph, cluster: int, count: int) -> None:
         record = graph.edges[edge]
         other = far_end(record, cluster)
         if record.distance <= key[0] and graph.age[other] < graph.age[cluster]:
-            if graph.by_age:
-                rival = (record.distance, pair_order(graph.age[cluster], graph.age[other], False))
-            else:
-                rival = (record.distance, pair_order(min(cluster, other), max(cluster, other), graph.last))
+            by_age = (signed(graph.age[cluster]) << 32) + graph.age[other]
+            rival = (record.distance, by_age if graph.by_age else pair_order(cluster, other, graph.last))
             if rival < key:
                 key, graph.best[cluster] = rival, edge
     write_edges(graph.adjacency, cluster, count)
@@ -189,7 +187,7 @@ def run_to_end(graph: Graph, advance: Callable[[], object], workers: Workers) ->
         status["work"] = 0
         advance()
     workers.report("merging", n - 1, n - 1)
-    return graph.merges.first(status["merges"])
+    return graph.merges.between(0, status["merges"])
 
 
 @kernel

@@ -16,7 +16,7 @@ from agglom._nearest.boxes import Boxes, build_boxes, move
 from agglom._nearest.centres import Space, unite
 from agglom._nearest.descent import Scratch, nearest_to, scratch_for
 from agglom._nearest.neighbours import Neighbours
-from agglom._runtime.compile import inlined, kernel
+from agglom._runtime.compile import kernel
 from agglom._runtime.workers import LONGEST_TASK, Workers
 
 _GONE = np.iinfo(np.int32).max
@@ -33,17 +33,12 @@ class State(NamedTuple):
     saw_tie: np.ndarray
 
 
-@inlined
-def _order(name: int, other: int, last: bool) -> int:
-    return pair_order(min(name, other), max(name, other), last)
-
-
 @kernel
 def _start(state: State, found: Neighbours, last: bool) -> None:
     for index in range(len(found.names)):
         name, other = found.names[index], found.nearest[index]
         state.neighbour[name], state.queue.distance[name] = other, found.distance[index]
-        state.queue.order[name] = _order(name, other, last)
+        state.queue.order[name] = pair_order(name, other, last)
     build(state.queue)
 
 
@@ -75,7 +70,7 @@ def _advance(
         other, distance, tied = nearest_to(metric, space, boxes, scratch, name, last, np.inf)
         state.neighbour[name], state.searched[name] = other, done
         state.saw_tie[0] |= tied
-        rekey(state.queue, name, distance, _order(name, other, last))
+        rekey(state.queue, name, distance, pair_order(name, other, last))
         searches -= 1
     return done
 

@@ -1,38 +1,127 @@
-"""Single linkage by Prim's algorithm from the first case, which is how SciPy orders tied merges."""
+"""Single linkage by Prim's algorithm from the first case, which is also how SciPy orders tied merges.
+
+It needs each distance once, so it measures the cases as it goes, or reads a matrix that it never writes. Each
+step links the case that it reaches to the one before, which is in its cluster by that height.
+"""
+
+from typing import Any
 
 import numpy as np
 
-from agglom._merge.rows import nearest_in_row
-from agglom._merges import Merges, empty_merges
-from agglom._runtime.compile import kernel
+from agglom._merge.driver import drive
+from agglom._merges import Merges
+from agglom._metrics.metric import Metric
+from agglom._metrics.points import Points
+from agglom._metrics.stored import Triangle, read
+from agglom._metrics.tiles import packed, panel_distances
+from agglom._nearest.row_minimum import nearest_in_row
+from agglom._nearest.table import (
+    BOUND,
+    COUNTS,
+    FINISHED,
+    HIGH,
+    LIVE_ROWS,
+    NOT_A_NUMBER,
+    PAUSED,
+    RANK,
+    ROW_OF,
+    STAGES,
+    empty_table,
+    record,
+    recorded_copy,
+    start_counting,
+)
+from agglom._rules.rule import Rule
+from agglom._runtime.arrays import read_only
+from agglom._runtime.compile import inlined, kernel, signed, unsigned
+from agglom._runtime.formulas import where
+from agglom._runtime.lanes import lane_count, lanewise, load, prefetch, store
 from agglom._runtime.workers import Workers
+
+_PREFETCH_AHEAD = 24
 
 
 @kernel
-def grow(
-    square: np.ndarray,
-    reach: np.ndarray,
-    joined: np.ndarray,
-    rank: np.ndarray,
-    steps: Merges,
-    start: int,
-    stop: int,
-) -> None:
-    n = len(square)
-    for step in range(start, stop):
-        latest = steps.high[step - 1] if step else 0
-        joined[latest], row = 1, square[latest]
-        for case in range(n):
-            reach[case] = row[case] if row[case] < reach[case] else reach[case]
-        steps.low[step] = latest
-        steps.height[step], steps.high[step] = nearest_in_row(reach, 0, n, joined, rank)
+def open_cases(table: np.ndarray, n: int) -> None:
+    """The cases outside the tree lie at the front of RANK, each with its distance from the tree in BOUND."""
+    start_counting(table, n)
+    for case in range(unsigned(table.shape[1])):
+        table[RANK, case], table[BOUND, case], table.view(np.int64)[ROW_OF, case] = case, np.inf, case
 
 
-def prim_steps(square: np.ndarray, workers: Workers) -> Merges:
-    """Each step links the case that it reaches to the one before, which is in its cluster by that height."""
-    n = len(square)
-    steps, reach, joined, rank = empty_merges(n - 1), np.full(n, np.inf), np.zeros(n), -np.arange(n)
-    for start, stop in workers.split(n - 1, n):
-        grow(square, reach, joined, rank, steps, start, stop)
-        workers.report("merging", stop, n - 1)
-    return steps
+@inlined
+def _take_latest(table: np.ndarray) -> tuple[int, int, int]:
+    """Fill the place of the case last reached with the last one outside. Returns it, its place and theirs."""
+    whole = table.view(np.int64)
+    counts, place_of = whole[COUNTS], whole[ROW_OF]
+    latest = whole[HIGH, counts[STAGES] - 1] if counts[STAGES] else 0
+    place, count = place_of[latest], counts[LIVE_ROWS] - 1
+    table[RANK, place], table[BOUND, place] = table[RANK, count], table[BOUND, count]
+    place_of[signed(table[RANK, place])], counts[LIVE_ROWS] = place, count
+    return latest, place, count
+
+
+@inlined
+def _reach_nearest(table: np.ndarray, latest: int, count: int) -> int:
+    distance, case = nearest_in_row(table[BOUND], signed(0), count, table[RANK])
+    record(table, latest, signed(case), distance, False)
+    return NOT_A_NUMBER if distance == -np.inf else PAUSED if count > 1 else FINISHED
+
+
+@lanewise
+def _nearer(reach: Any, distance: Any) -> Any:
+    return where(distance >= reach, reach, distance)
+
+
+@kernel
+def advance_on_cases(
+    metric: Any, variables: int, cases: np.ndarray, panels: np.ndarray, table: np.ndarray, budget: int
+) -> int:
+    """`panels` has the cases packed, and is rearranged."""
+    lanes, reach, status = lane_count(panels), table[BOUND], PAUSED
+    while budget > 0 and status == PAUSED:
+        latest, place, count = _take_latest(table)
+        for variable in range(cases.shape[1]):
+            panels[place // lanes, variable, place % lanes] = panels[count // lanes, variable, count % lanes]
+        for panel in range(-(-count // lanes)):
+            distances = panel_distances(metric, variables, cases[latest], panels, panel)
+            store(reach, panel * lanes, _nearer(load(reach, panel * lanes), distances))
+        status, budget = _reach_nearest(table, latest, count), budget - count * (1 + variables // 16)
+    return status
+
+
+@kernel
+def advance_on_triangle(triangle: Triangle, table: np.ndarray, budget: int) -> int:
+    outside, reach, status = table[RANK], table[BOUND], PAUSED
+    while budget > 0 and status == PAUSED:
+        latest, _, count = _take_latest(table)
+        for place in range(count):
+            ahead = signed(outside[unsigned(min(place + _PREFETCH_AHEAD, count - 1))])
+            prefetch(triangle.values, triangle.offset[unsigned(min(ahead, latest))] + max(ahead, latest))
+            distance = read(triangle, latest, signed(outside[unsigned(place)]))
+            reach[unsigned(place)] = min(reach[unsigned(place)], distance)
+        status, budget = _reach_nearest(table, latest, count), budget - count
+    return status
+
+
+def on_squares(metric: Metric) -> Metric:
+    """Roots keep the order of distances, so the tree needs only those of its own edges."""
+    return metric.square or metric
+
+
+def _steps(advance: Any, arguments: tuple[Any, ...], n: int, rule: Rule, workers: Workers) -> Merges:
+    table = empty_table(n)
+    open_cases(table, n)
+    drive(advance, (*arguments, table), rule, table, workers)
+    return recorded_copy(table)
+
+
+def steps_on_cases(points: Points, rule: Rule, workers: Workers) -> Merges:
+    """For a metric that is never NaN."""
+    cases = read_only(np.ascontiguousarray(points.values, np.float64))
+    arguments = (points.metric.textbook_formulas, points.variables, cases, packed(cases))
+    return _steps(advance_on_cases, arguments, len(cases), rule, workers)
+
+
+def steps_on_triangle(triangle: Triangle, rule: Rule, workers: Workers) -> Merges:
+    return _steps(advance_on_triangle, (triangle,), len(triangle.offset), rule, workers)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agglom._nearest.table import CASES, COUNTS, SPARE
 from agglom._runtime.compile import inlined
 
 REMOVED = np.iinfo(np.int64).max
@@ -20,6 +21,13 @@ class Queue(NamedTuple):
 
 def empty_queue(n: int) -> Queue:
     return Queue(np.empty(n), np.empty(n, np.int64), np.empty(2 * n, np.int64))
+
+
+@inlined
+def queue_in(table: np.ndarray) -> Queue:
+    """A queue of the cases, in a table's spare rows."""
+    whole = table.view(np.int64)
+    return Queue(table[SPARE][: whole[COUNTS, CASES]], whole[SPARE + 1], whole[SPARE + 2 :].reshape(-1))
 
 
 @inlined

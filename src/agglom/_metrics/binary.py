@@ -105,6 +105,7 @@ def _record(name: str, formula: Formula, maximum: float | None = None) -> Metric
         lambda x, y: (x * y, x, y),
         from_counts,
         prepare=presence,
+        whole_terms=True,
         similarity_maximum=maximum,
         undefined="is 0 / 0, as one of them has every value present or every value absent",
     )
@@ -115,7 +116,11 @@ def _record(name: str, formula: Formula, maximum: float | None = None) -> Metric
 
 RECORDS = [
     *(_record(name, formula) for name, formula in _DISSIMILARITIES.items()),
-    allowing_gaps(Metric("binary_euclidean", squared_difference, sqrt, prepare=presence), scaled=True),
-    allowing_gaps(Metric("binary_sqeuclidean", squared_difference, prepare=presence), scaled=True),
+    allowing_gaps(
+        Metric("binary_euclidean", squared_difference, sqrt, prepare=presence, whole_terms=True), scaled=True
+    ),
+    allowing_gaps(
+        Metric("binary_sqeuclidean", squared_difference, prepare=presence, whole_terms=True), scaled=True
+    ),
     *(_record(f"{name}_similarity", formula, float(top)) for name, (top, formula) in _SIMILARITIES.items()),
 ]

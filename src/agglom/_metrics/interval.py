@@ -92,14 +92,12 @@ def _summed(*arguments: Any, **traits: Any) -> Metric:
     return allowing_gaps(Metric(*arguments, **traits), scaled=True)
 
 
-SQEUCLIDEAN = _summed(
-    "sqeuclidean", squared_difference, power=2, degree=2, squared_euclidean=1, grows_with_gaps=True
-)
-EUCLIDEAN = _summed("euclidean", squared_difference, sqrt, power=2, square=SQEUCLIDEAN, grows_with_gaps=True)
-CITYBLOCK = _summed("cityblock", _absolute_difference, power=1, grows_with_gaps=True)
-CHEBYSHEV = allowing_gaps(
-    Metric("chebyshev", _absolute_difference, fold=maximum, power=1, grows_with_gaps=True)
-)
+_OF_GAPS: dict[str, Any] = {"grows_with_gaps": True, "whole_terms": True}
+
+SQEUCLIDEAN = _summed("sqeuclidean", squared_difference, power=2, degree=2, squared_euclidean=1, **_OF_GAPS)
+EUCLIDEAN = _summed("euclidean", squared_difference, sqrt, power=2, square=SQEUCLIDEAN, **_OF_GAPS)
+CITYBLOCK = _summed("cityblock", _absolute_difference, power=1, **_OF_GAPS)
+CHEBYSHEV = allowing_gaps(Metric("chebyshev", _absolute_difference, fold=maximum, power=1, **_OF_GAPS))
 COSINE = _angle(
     "cosine",
     _unit_length,
@@ -140,8 +138,16 @@ RECORDS = [
         power=1,
         degree=0,
     ),
-    allowing_gaps(Metric("braycurtis", lambda x, y: (abs(x - y), abs(x + y)), ratio, power=1, degree=0)),
-    allowing_gaps(Metric("hamming", lambda x, y: x != y, lambda unequal, pair: unequal / pair.variables)),
+    allowing_gaps(
+        Metric(
+            "braycurtis", lambda x, y: (abs(x - y), abs(x + y)), ratio, power=1, degree=0, whole_terms=True
+        )
+    ),
+    allowing_gaps(
+        Metric(
+            "hamming", lambda x, y: x != y, lambda unequal, pair: unequal / pair.variables, whole_terms=True
+        )
+    ),
 ]
 
 

@@ -87,6 +87,7 @@ class Metric:
     squared_euclidean: float = 0  # the distance is this multiple of the prepared cases' squared distance
     square: "Metric | None" = None  # the metric whose root this one is
     grows_with_gaps: bool = False  # it depends only on each variable's gap, and grows with it
+    whole_terms: bool = False  # on whole numbers each term is whole, and at most their range to the `power`
     needs_float64: bool = False  # float32 sums would be too coarse
     similarity_maximum: float | None = None  # the distance is this minus a similarity
     undefined: str = "is not defined"  # why a distance can be NaN
@@ -124,7 +125,12 @@ class Metric:
 
     @functools.cached_property
     def fused_formulas(self) -> Bundle:
-        return Bundle(fused=True, **self.programs._asdict())
+        return Bundle(fused=Programs._fields, **self.programs._asdict())
+
+    @functools.cached_property
+    def whole_formulas(self) -> Bundle:
+        """For float32 cases whose sums are exact. The finish rounds as the textbook's does."""
+        return Bundle(fused=("step",), widened=("finish",), **self.programs._asdict())
 
 
 def taking_pair(formula: Callable[..., Any]) -> Callable[..., Any]:

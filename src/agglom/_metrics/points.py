@@ -7,7 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from agglom._metrics.metric import Metric, UnusableCase
-from agglom._runtime.arrays import Array, as_float, beside, block_elements, itemsize, namespace, row_blocks
+from agglom._runtime.arrays import (
+    Array,
+    as_float,
+    beside,
+    block_elements,
+    itemsize,
+    namespace,
+    row_blocks,
+    to_host,
+)
 from agglom._runtime.extremes import extremes
 
 # Between these magnitudes the squares of values, and of their differences, are normal float32 numbers.
@@ -31,6 +40,13 @@ class Points(NamedTuple):
     @property
     def variables(self) -> int:
         return int(self.values.shape[1]) - (self.metric.summary is not None)
+
+    def on_host(self) -> "Points":
+        return self._replace(values=to_host(self.values))
+
+    def among(self, cases: np.ndarray) -> "Points":
+        values = namespace(self.values).take(self.values, beside(cases, self.values), axis=0)
+        return self._replace(values=values, describe=lambda position: self.describe(cases[position]))
 
     def undefined_error(self, first: int, second: int) -> ValueError:
         cases = f"{self.describe(min(first, second))} and {self.describe(max(first, second))}"

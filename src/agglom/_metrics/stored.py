@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agglom._runtime.arrays import read_only
-from agglom._runtime.compile import inlined, kernel
+from agglom._runtime.compile import inlined, kernel, unsigned
 from agglom._runtime.formulas import trace, where
 from agglom._runtime.lanes import compile_program, prefetch
 from agglom._runtime.layouts import Layout, upper_triangle
@@ -102,6 +102,19 @@ def copy_rows(
             for column in range(max(own, layout.first[row]), layout.stop[row]):
                 value = read(triangle, cases[own], cases[np.uint64(column)]) if column > own else 0.0
                 out[np.uint64(layout.offset[row] + column)] = value
+
+
+@kernel
+def copy_reversed(triangle: Triangle, start: int, stop: int, out: np.ndarray) -> None:
+    """Rows of the lower triangle of all the cases, last first. Each is a stored row, backwards."""
+    last = len(triangle.offset) - 1
+    for row in range(start, stop):
+        stored, own = (
+            triangle.values[triangle.offset[last - row] + last - row + 1 :],
+            out[row * (row - 1) // 2 :],
+        )
+        for column in range(unsigned(row)):
+            own[column] = working_value(stored[unsigned(row - 1) - column], triangle.reading)
 
 
 class StoredRows:

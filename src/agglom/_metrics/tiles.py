@@ -10,8 +10,9 @@ import numpy as np
 
 from agglom._metrics.metric import Metric, Pair
 from agglom._metrics.points import Points
+from agglom._metrics.whole import sums_exactly_in_float32
 from agglom._runtime.arrays import read_only
-from agglom._runtime.compile import inlined, kernel
+from agglom._runtime.compile import inlined, kernel, unsigned
 from agglom._runtime.lanes import LANE_BYTES, aligned_empty, lane_count, lanewise, load, store
 from agglom._runtime.layouts import Layout, rectangle
 from agglom._runtime.partial_lanes import lanes_between, store_some
@@ -19,7 +20,7 @@ from agglom._runtime.workers import Workers
 
 TILE_ROWS = 4
 _CACHED_PANEL_BYTES = 192 * 1024
-_MIRROR_BLOCK = 32
+_MIRROR_BLOCK = _PACKED_TOGETHER = 32
 _ROUNDING_BELOW_ZERO = 1e-6
 
 
@@ -28,9 +29,11 @@ def pack(cases: np.ndarray, panels: np.ndarray) -> None:
     """Transpose cases into panels, one lane a case. The last case fills the spare lanes."""
     lanes = lane_count(panels)
     for panel in range(-(-len(cases) // lanes)):
-        for variable in range(cases.shape[1]):
+        for left in range(0, cases.shape[1], _PACKED_TOGETHER):
             for lane in range(lanes):
-                panels[panel, variable, lane] = cases[min(panel * lanes + lane, len(cases) - 1), variable]
+                case = cases[min(panel * lanes + lane, len(cases) - 1)]
+                for variable in range(unsigned(left), unsigned(min(left + _PACKED_TOGETHER, len(case)))):
+                    panels[unsigned(panel), variable, unsigned(lane)] = case[variable]
 
 
 def packed(cases: np.ndarray) -> np.ndarray:
@@ -62,6 +65,18 @@ def tile(metric: Any, variables: int, cases: np.ndarray, rows: Any, panels: np.n
         metric.finish(sums_k, pair_k),
         metric.finish(sums_m, pair_m),
     )
+
+
+@inlined
+def panel_distances(metric: Any, variables: int, case: np.ndarray, panels: np.ndarray, panel: int) -> Any:
+    """The distances from one case to those of one panel."""
+    lanes = lane_count(panels)
+    start = panel * len(case) * lanes
+    summaries = load(panels, start + (len(case) - 1) * lanes)
+    pair, sums = Pair(variables, case[-1], summaries), metric.start(summaries)
+    for variable in range(variables):
+        sums = metric.step(sums, case[variable], load(panels, start + variable * lanes), pair)
+    return metric.finish(sums, pair)
 
 
 @inlined
@@ -150,9 +165,14 @@ class Tiles:
         self._cases = read_only(np.ascontiguousarray(points.values, f"f{points.precision}"))
         self._pair_cost = pair_cost(points)
         self.columns = points.count - first_column
-        if not points.metric.function:
-            self._panels = packed(self._cases[first_column:])
-            self._formulas = points.metric.textbook_formulas if textbook else points.metric.fused_formulas
+        if (metric := points.metric).function:
+            return
+        if points.precision == 8 and sums_exactly_in_float32(metric, self._cases):
+            self._cases, self._formulas = read_only(self._cases.astype(np.float32)), metric.whole_formulas
+            self._pair_cost = pair_cost(points._replace(precision=4))
+        else:
+            self._formulas = metric.textbook_formulas if textbook else metric.fused_formulas
+        self._panels = packed(self._cases[first_column:])
 
     def fill(
         self, layout: Layout, out: np.ndarray, workers: Workers, first_row: int = 0, stage: str = ""

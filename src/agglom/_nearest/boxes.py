@@ -15,7 +15,7 @@ from agglom._nearest.centres import SOFTNESS, SPREAD, Space, narrow_frame, narro
 from agglom._nearest.kd_order import kd_order
 from agglom._runtime.compile import inlined, kernel, signed
 from agglom._runtime.formulas import where
-from agglom._runtime.lanes import LANE_BYTES, aligned_empty, lane_count, lanewise, least, load
+from agglom._runtime.lanes import LANE_BYTES, aligned_empty, lane_count, lanewise, least, load, negated
 from agglom._runtime.workers import Workers
 
 MIXED = -1
@@ -163,11 +163,6 @@ def _fill_leaves(space: Space, boxes: Boxes, start: int, stop: int) -> None:
             boxes.spread[slot] = np.inf
 
 
-@lanewise
-def _negated(value: Any) -> Any:
-    return -value
-
-
 @kernel
 def _fit_level(boxes: Boxes, level: int, geometry: bool) -> None:
     """Fit a level's boxes around the level below. Without `geometry`, only their groups."""
@@ -176,11 +171,11 @@ def _fit_level(boxes: Boxes, level: int, geometry: bool) -> None:
     for box in range(first * lanes, boxes.level_start[level + 1] * lanes):
         child = min(below + box - first * lanes, first - 1)
         groups = load(boxes.group, child * lanes)
-        boxes.group[box] = least(groups) if least(groups) == -least(_negated(groups)) else MIXED
+        boxes.group[box] = least(groups) if least(groups) == -least(negated(groups)) else MIXED
         if not geometry:
             continue
         is_spare = below + box - first * lanes >= first
-        boxes.softness[box] = -least(_negated(load(boxes.softness, child * lanes)))
+        boxes.softness[box] = -least(negated(load(boxes.softness, child * lanes)))
         boxes.spread[box] = np.inf if is_spare else least(load(boxes.spread, child * lanes))
         panel, lane = divmod(box, lanes)
         for v in range(width):
@@ -188,7 +183,7 @@ def _fit_level(boxes: Boxes, level: int, geometry: bool) -> None:
             highs = load(boxes.high, ((child - leaves) * width + v) * lanes) if level > 1 else lows
             boxes.low[panel, v, lane], boxes.high[panel - leaves, v, lane] = (
                 least(lows),
-                -least(_negated(highs)),
+                -least(negated(highs)),
             )
 
 

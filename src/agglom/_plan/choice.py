@@ -13,13 +13,12 @@ from agglom._plan.ways import (
     base_bytes,
     candidates,
     centres_refusal,
-    sequential_plan,
+    textbook_plan,
 )
 from agglom._runtime.arrays import is_cuda
 from agglom._runtime.devices import UNCHECKED_BYTES, free_memory_beside
 from agglom._runtime.limits import format_bytes, free_memory
 
-_FEWEST_TO_SPAN = 800
 # A matrix of many gigabytes is slow to map, and crowds out whatever else the machine is doing.
 _BYTES_THAT_DOUBLE_COST = 2e10
 
@@ -48,9 +47,8 @@ def _price(plan: Plan) -> float:
 def choose(job: Job, route: str, memory: float) -> Plan:
     if job.executor is not None:
         _check_shardable(job, route)
-    if job.textbook and (plan := sequential_plan(job)).memory <= memory:
-        spans = job.rule.without_matrix == "spanning" and job.n >= _FEWEST_TO_SPAN and not job.constraints
-        return replace(plan, loop="spanning") if spans else plan
+    if job.textbook and (plan := textbook_plan(job)).memory <= memory:
+        return plan
     if job.n > MOST_CASES:
         raise ValueError(f"{job.n:,} cases are more than the limit of {MOST_CASES:,}")
     plans = sorted(candidates(job, route), key=_price)

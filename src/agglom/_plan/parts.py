@@ -1,4 +1,4 @@
-"""When work is small enough for the direct kernels, or large enough for an executor."""
+"""How a batch is cut into chunks and parts, and when a round is large enough for an executor."""
 
 from itertools import pairwise
 from typing import Any
@@ -9,9 +9,9 @@ from agglom._metrics.metric import Metric
 from agglom._metrics.tiles import measuring_cost
 from agglom._plan.plan import TEXTBOOK_CASES
 
-# In nanoseconds. A longer call repays Python and threads. A chunk of a batch keeps its cases in cache, and
-# an item of one must leave room for Ctrl-C. A part of a batch, or a round, must repay a task's round trip.
-_DIRECT_CALL, _CHUNK, _CHUNKED_ITEM, _PART, _SHARDED_ROUND = 1.5e6, 2e6, 5e7, 2e8, 1e7
+# In nanoseconds. A chunk of a batch keeps its cases in cache, and an item of one must leave room for Ctrl-C.
+# A part of a batch, or a round, must repay a task's round trip.
+_CHUNK, _CHUNKED_ITEM, _PART, _SHARDED_ROUND = 2e6, 5e7, 2e8, 1e7
 _PART_VALUES = 1_000_000
 
 
@@ -19,10 +19,6 @@ def direct_costs(metric: Metric | None, n: Any, width: Any) -> Any:
     """Rough nanoseconds of the direct kernels, for one job or for arrays of them."""
     measuring = measuring_cost(metric, width, 8) if metric else 1
     return 500 + n * (100 + 2 * width) + n * (n / 2) * (3 + measuring)
-
-
-def most_direct_cases(metric: Metric | None, width: int) -> int:
-    return int(np.searchsorted(direct_costs(metric, np.arange(1, 4096), width), _DIRECT_CALL))
 
 
 def fits_in_chunk(cases: np.ndarray, costs: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from agglom._metrics.sparse import SparsePoints
 from agglom._metrics.tiles import Tiles, pair_cost
 from agglom._nearest.triangle import buffer_length
 from agglom._plan.plan import Plan
+from agglom._plan.small import FEWEST_FOR_SHORTCUTS, measures_as_it_grows, tries_spanning
 from agglom._rules.rule import Centres
 from agglom._runtime.arrays import beside, computes_in_place, namespace, to_host
 from agglom._runtime.layouts import pair_count
@@ -27,6 +28,7 @@ _FUSED_OVERHEAD, _ARRAY_OVERHEAD, _DEVICE_SPEED = 1.2e7, 4e8, 500
 # Routes round differently, so a choice that followed the real number of threads would change tied trees.
 _NOMINAL_THREADS = 2
 _PROBED_CASES = 256
+_FEWEST_TO_SPAN_MATRIX = 800
 _BYTES_PER_NEIGHBOUR, BYTES_PER_GRAPH_ENTRY = 64, 130
 
 
@@ -45,17 +47,39 @@ def _measuring(job: Job) -> float:
     return pair_cost(source) if isinstance(source, Points) else source.pair_cost
 
 
-def sequential_plan(job: Job, cost: float = 0) -> Plan:
+def _sequential_plan(job: Job, cost: float = 0) -> Plan:
     """Constraints add a byte of flags to each pair."""
     memory = base_bytes(job) + pair_count(job.n) * (job.precision + bool(job.constraints))
     return Plan("matrix", "sequential", "triangle", f"float{8 * job.precision}", memory, cost=cost)
 
 
+def grows_on_cases(job: Job) -> bool:
+    """Whether Prim's algorithm should measure as it goes. It cannot say which distance is NaN."""
+    points = job.source
+    return (
+        isinstance(points, Points)
+        and points.metric.grows_with_gaps
+        and measures_as_it_grows(job.n, points.variables)
+    )
+
+
+def textbook_plan(job: Job) -> Plan:
+    """Single linkage tries a spanning tree first, and needs the sequential loop only if heights tie."""
+    plan, values = _sequential_plan(job), job.source.values
+    if job.rule.without_matrix != "spanning" or job.constraints or job.n < FEWEST_FOR_SHORTCUTS:
+        return plan
+    if isinstance(values, np.ndarray) and not tries_spanning(values):
+        return plan
+    if grows_on_cases(job):
+        return replace(plan, loop="spanning", search="rows")
+    return replace(plan, loop="spanning") if job.n >= _FEWEST_TO_SPAN_MATRIX else plan
+
+
 def _matrix_plans(job: Job) -> Iterator[Plan]:
-    source, n, threads = job.source, job.n, _NOMINAL_THREADS
+    n, threads = job.n, _NOMINAL_THREADS
     dtype, base, pairs, row = f"float{8 * job.precision}", base_bytes(job), pair_count(n), n * job.precision
     measuring = _measuring(job)
-    yield sequential_plan(job, pairs * (measuring / threads + 10))
+    yield _sequential_plan(job, pairs * (measuring / threads + 10))
     if job.constraints or not job.rule.reducible:
         return
     pool, scratch = FEWEST_POOL_ROWS * row, SCRATCH_ROWS * row
@@ -63,8 +87,7 @@ def _matrix_plans(job: Job) -> Iterator[Plan]:
         "matrix", "chain", "rows", dtype, base + pool + scratch, False, n * n * (4 * measuring + 8), pool
     )
     if job.rule.without_matrix == "spanning":
-        copies = not isinstance(source, Stored) or source.rows > n
-        memory = base + copies * pairs * job.precision
+        memory = base + job.copies_distances * pairs * job.precision
         yield Plan("matrix", "spanning", "triangle", dtype, memory, cost=pairs * (measuring + 3) / threads)
     else:
         memory = base + buffer_length(n) * job.precision

@@ -1,46 +1,21 @@
 """Takes the small, ordinary items of a batch through the direct kernels, a chunk at a time."""
 
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from agglom._inputs.batch import Batch
 from agglom._metrics.builder import direct_sums
-from agglom._metrics.metric import Metric
-from agglom._metrics.points import Points, prepare_points
+from agglom._metrics.points import Points
 from agglom._plan.parts import chunk_numbers, direct_costs, fits_in_chunk
 from agglom._routes import direct
-from agglom._rules.rule import Rule
+from agglom._routes.direct_batch import Items, trees_of_cases, trees_of_distances, trees_of_triangles
+from agglom._routes.recipe import Recipe
 from agglom._runtime.arrays import Array, beside, block_elements, namespace, read_only, to_host
 from agglom._runtime.devices import moved_to, working_beside
 from agglom._runtime.extremes import extremes
 from agglom._runtime.workers import Workers
-
-
-class Recipe(NamedTuple):
-    rule: Rule
-    metric: Metric | None  # the one that the rule works on; None for stored distances
-    settings: direct.Settings
-    description: dict[str, Any]  # the fields that say how a tree was made
-
-    @property
-    def is_direct(self) -> bool:
-        """Whether the metric is compiled, and prepares each case without regard to the others."""
-        return not (self.metric and (self.metric.function or self.metric.whiten or self.metric.mixed))
-
-    @property
-    def prepares(self) -> bool:
-        return bool(self.metric and (self.metric.prepare or self.metric.summary))
-
-    def prepared(self, cases: np.ndarray) -> np.ndarray | None:
-        """The cases as the metric's formulas read them, or None if one of them is not ordinary."""
-        assert self.metric
-        try:
-            points = prepare_points(cases, self.metric, 8, str) if np.isfinite(cases).all() else None
-        except ValueError:
-            return None
-        return None if points is None or points.exponent else points.values
 
 
 class DirectRun:
@@ -109,19 +84,17 @@ class DirectRun:
             for half in np.array_split(chunk, 2):
                 self._take(half, merge)
 
-    def _items(self, chunk: np.ndarray, extents: np.ndarray) -> direct.Items:
+    def _items(self, chunk: np.ndarray, extents: np.ndarray) -> Items:
         starts = np.zeros(len(chunk) + 1, np.int64)
         np.cumsum(extents, out=starts[1:])
-        return direct.Items(
-            self.cases[chunk], starts, self.first_stage[chunk], np.empty(len(chunk), np.bool_)
-        )
+        return Items(self.cases[chunk], starts, self.first_stage[chunk], np.empty(len(chunk), np.bool_))
 
     def _merge_distances(self, chunk: np.ndarray, values: Array) -> bool:
         recipe, columns = self._recipe, self._batch.columns[chunk]
         items = self._items(chunk, self._batch.rows[chunk] * abs(columns))
-        scratch = np.empty(direct.scratch_length(items.cases.max(), 0))
+        scratch = _scratch_for(items, 0)
         values = read_only(np.ascontiguousarray(to_host(values)))
-        direct.trees_of_distances(recipe.rule.formulas, recipe.settings, values, scratch, items, self.stages)
+        trees_of_distances(recipe.rule.formulas, recipe.settings, values, scratch, items, self.stages)
         self.done[chunk] = items.done
         return True
 
@@ -134,9 +107,9 @@ class DirectRun:
         assert recipe.metric
         if (cases := recipe.prepared(values) if recipe.prepares else values) is None:
             return False
-        scratch = np.empty(direct.scratch_length(items.cases.max(), cases.shape[1]))
+        scratch = _scratch_for(items, cases.shape[1])
         formulas = recipe.rule.formulas, recipe.metric.textbook_formulas
-        direct.trees_of_cases(*formulas, recipe.settings, read_only(cases), scratch, items, self.stages)
+        trees_of_cases(*formulas, recipe.settings, read_only(cases), scratch, items, self.stages)
         self.done[chunk] = items.done & ~_may_be_distances(values, items)
         return True
 
@@ -148,15 +121,18 @@ class DirectRun:
         items, formulas = self._items(chunk, np.full(len(chunk), triangles.shape[1])), recipe.rule.formulas
 
         def merge(thread: int, start: int, stop: int) -> None:
-            own = direct.Items(*(column[start : stop + (column is items.start)] for column in items))
-            scratch = np.empty(direct.scratch_length(own.cases[0], 0))
-            direct.trees_of_triangles(
-                formulas, recipe.settings, triangles.reshape(-1), scratch, own, self.stages
-            )
+            own = Items(*(column[start : stop + (column is items.start)] for column in items))
+            scratch = _scratch_for(own, 0)
+            trees_of_triangles(formulas, recipe.settings, triangles.reshape(-1), scratch, own, self.stages)
 
         self._workers.run(merge, self._workers.split_uneven(direct_costs(None, items.cases, 0)))
         self.done[chunk] = items.done & ~_may_be_distances(values, rows)
         return True
+
+
+def _scratch_for(items: Items, width: int) -> np.ndarray:
+    most = int(items.cases.max())
+    return direct.empty_scratch(most, width, most)
 
 
 def _case_counts(batch: Batch, precomputed: bool) -> np.ndarray:
@@ -172,7 +148,7 @@ def _runs(indices: np.ndarray, keys: np.ndarray) -> list[np.ndarray]:
     return np.split(indices, np.flatnonzero(keys[1:] != keys[:-1]) + 1) if len(indices) else []
 
 
-def _may_be_distances(values: Array, items: direct.Items) -> np.ndarray:
+def _may_be_distances(values: Array, items: Items) -> np.ndarray:
     """Squares that start with a zero go the usual way, which warns of a matrix of distances."""
     suspect = items.cases == values.shape[1]
     if suspect.any():
@@ -190,7 +166,7 @@ def _ordinary_on_device(recipe: Recipe, values: Array) -> Array | None:
     return values if found.all_finite and found.smallest >= 1 / limit and found.largest <= limit else None
 
 
-def _lower_triangles(recipe: Recipe, cases: Array, items: direct.Items) -> np.ndarray:
+def _lower_triangles(recipe: Recipe, cases: Array, items: Items) -> np.ndarray:
     """One row an item, on the host. A shorter item's triangle is the start of the longest's."""
     assert recipe.metric
     xp, count, longest = namespace(cases), len(items.cases), int(items.cases[0])

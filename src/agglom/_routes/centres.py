@@ -9,8 +9,8 @@ from agglom._gpu import available
 from agglom._inputs.job import Job
 from agglom._merge.greedy import merge_greedily
 from agglom._merge.rounds import merge_in_rounds
-from agglom._merge.spanning import merge_by_spanning
-from agglom._merges import Merges, concatenated, in_textbook_order
+from agglom._merge.spanning import merge_by_spanning, merges_along
+from agglom._merges import Merges, Outcome, concatenated, in_textbook_order
 from agglom._metrics.interval import SQEUCLIDEAN
 from agglom._metrics.points import Points
 from agglom._metrics.tiles import Tiles
@@ -51,7 +51,7 @@ def _measured_components(job: Job, points: Points) -> MeasuredComponents:
     if not points.metric.function:
         blocks = blocks_of(points)
         return MeasuredComponents(lambda cases: blocks.between(cases, slice(0, job.n)), points.values)
-    tiles, layout = Tiles(points._replace(values=to_host(points.values))), rectangle(1, job.n)
+    tiles, layout = Tiles(points.on_host()), rectangle(1, job.n)
 
     def rows_of(cases: np.ndarray) -> np.ndarray:
         rows = np.empty((len(cases), job.n))
@@ -75,13 +75,13 @@ def _merge_moving(job: Job, points: Points, loop: str, search_name: str) -> tupl
     return in_textbook_order(merges, job.n, job.ties) if job.rule.reducible else merges, saw_tie
 
 
-def merge_centres(job: Job, plan: Plan) -> tuple[Merges, bool]:
+def merge_centres(job: Job, plan: Plan) -> Outcome:
     with contextlib.suppress(TooManyRivals):
         return _merge(job, plan.loop, plan.search)
     return _merge(job, plan.loop, plan.host_search)
 
 
-def _merge(job: Job, loop: str, search_name: str) -> tuple[Merges, bool]:
+def _merge(job: Job, loop: str, search_name: str) -> Outcome:
     points = job.source
     assert isinstance(points, Points)
     if loop == "spanning":
@@ -94,4 +94,8 @@ def _merge(job: Job, loop: str, search_name: str) -> tuple[Merges, bool]:
     if points.metric.is_euclidean and search_name != "rows":
         heights = evaluate(points.metric.programs.finish, merges.height, points.variables, 0.0, 0.0)
         merges = merges._replace(height=heights)
-    return merges, saw_tie
+    return (
+        Outcome(merges_along(merges, job.n), saw_tie, links=merges)
+        if loop == "spanning"
+        else Outcome(merges, saw_tie)
+    )

@@ -4,13 +4,11 @@ import numpy as np
 
 from agglom._inputs.job import Job
 from agglom._merge.connected import merge_connected_cases, merge_connected_centres
-from agglom._merge.constrained import merge_under_constraints
 from agglom._merges import Merges
 from agglom._metrics.points import Points
-from agglom._routes.matrix import filled_triangle, row_source
+from agglom._nearest.flags import flags_of
+from agglom._routes.matrix import sequential
 from agglom._rules.rule import Centres
-from agglom._runtime.arrays import to_host
-from agglom._runtime.layouts import lower_triangle
 
 
 def merge_constrained(job: Job, search: str) -> Merges:
@@ -18,19 +16,12 @@ def merge_constrained(job: Job, search: str) -> Merges:
     rule, constraints, points = job.rule, job.constraints, job.source
     assert constraints
     if search == "triangle":
-        matrix = filled_triangle(job, row_source(job), lower_triangle(job.n))
-        merges = merge_under_constraints(rule, matrix, job.sizes, constraints, job.ties, job.workers)
+        merges = sequential(job, flags=flags_of(constraints, job.n)).merges
         # Neighbours need not be the closest pair, so two centres can coincide, and rounding goes either way.
         return merges._replace(height=np.maximum(merges.height, 0)) if rule.squared else merges
     assert isinstance(points, Points)
     assert constraints.neighbours
-    arguments = (
-        points._replace(values=to_host(points.values)),
-        constraints.neighbours,
-        job.sizes,
-        job.ties,
-        job.workers,
-    )
+    arguments = (points.on_host(), constraints.neighbours, job.sizes, job.ties, job.workers)
     if search == "neighbours":
         assert isinstance(rule.without_matrix, Centres)
         return merge_connected_centres(rule.without_matrix, *arguments)

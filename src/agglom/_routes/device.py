@@ -8,13 +8,14 @@ import numpy as np
 from agglom._gpu import available
 from agglom._inputs.job import Job, Stored
 from agglom._merge.rounds import merge_in_rounds
-from agglom._merge.spanning import merge_by_spanning
-from agglom._merges import Merges, in_textbook_order
+from agglom._merge.spanning import merge_by_spanning, merges_along
+from agglom._merges import Outcome, in_textbook_order
 from agglom._metrics.builder import Blocks, write_condensed
 from agglom._metrics.points import Points
 from agglom._metrics.stored import Triangle
 from agglom._metrics.stored_blocks import StoredBlocks
 from agglom._nearest.device_triangle import DeviceTriangle
+from agglom._plan.plan import Plan
 from agglom._routes.matrix import finish_sequentially
 from agglom._runtime.arrays import (
     Array,
@@ -76,17 +77,15 @@ def _clusters(job: Job) -> DeviceTriangle:
     return kind(job.rule, _triangle(job), job.sizes, job.ties)
 
 
-def spanning(job: Job, pool_bytes: int) -> tuple[Merges, bool]:
-    components = _clusters(job)
-    return merge_by_spanning(components, job.n, job.workers), components.saw_tie
-
-
-def rounds(job: Job, pool_bytes: int) -> tuple[Merges, bool]:
+def merge_on_device(job: Job, plan: Plan) -> Outcome:
     clusters = _clusters(job)
-    clusters.host_entries = pool_bytes // job.precision
+    if plan.loop == "spanning":
+        links = merge_by_spanning(clusters, job.n, job.workers)
+        return Outcome(merges_along(links, job.n), clusters.saw_tie, links=links)
+    clusters.host_entries = plan.pool // job.precision
     merges, stalled = merge_in_rounds(clusters, job.n, job.ties, job.workers)
     if not stalled:
-        return in_textbook_order(merges, job.n, job.ties), clusters.saw_tie
+        return Outcome(in_textbook_order(merges, job.n, job.ties), clusters.saw_tie)
     count = len(clusters.positions.names)
     triangle = Triangle(
         read_only(to_host(clusters.values[1 : 1 + pair_count(count)])), upper_triangle(count).offset

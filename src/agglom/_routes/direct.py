@@ -1,7 +1,7 @@
-"""The textbook loop from input to tree in one kernel, for jobs so small that Python would cost more.
+"""Kernels that take a job from input to tree in one scratch array, where Python would outweigh the work.
 
-These kernels take only ordinary input: finite, in range and, if stored, plainly a matrix of distances.
-They answer False for anything else, which then goes the usual way, to be rescaled or refused there.
+They take only ordinary input: finite, in range and, if stored, plainly a matrix of distances. They answer
+False for anything else, which then goes the usual way, to be rescaled or refused there.
 """
 
 import math
@@ -10,190 +10,210 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agglom._inputs.precomputed import ASYMMETRY, DIAGONAL, NEGATIVE
-from agglom._merge.queue import Queue
-from agglom._merge.sequential import NOT_A_NUMBER, State, merge_stages, reset, row_start, scan_rows
+from agglom._merge import prim, sequential
+from agglom._merge.queue import build, front, queue_in, remove
+from agglom._merge.spanning import name_by_lowest_case
 from agglom._merges import Merges, number_nodes
-from agglom._metrics.stored import Reading, Triangle, copy_rows
+from agglom._metrics.stored import Reading, Triangle, copy_reversed, copy_rows
 from agglom._metrics.tiles import fill_rows, pack
-from agglom._runtime.compile import inlined, kernel
+from agglom._nearest import table as at
+from agglom._nearest.rows import open_rows, row_start
+from agglom._nearest.table import FINISHED, TABLE_ROWS, recorded, table_width
+from agglom._runtime.compile import anywhere, flag, inlined, kernel, signed, unsigned
 from agglom._runtime.extremes import least_marks
-from agglom._runtime.lanes import LANE_BYTES
+from agglom._runtime.lanes import LANE_BYTES, lane_count
 from agglom._runtime.layouts import Layout
 
-_LANES = LANE_BYTES // 8
+UNLIMITED = signed(1 << 62)
 _CACHE_LINE = 8
 _INT, _BOOL = np.dtype(np.int64), np.dtype(np.bool_)
-# Scratch holds this many arrays of one value a case, then the matrix, then the packed cases.
-COLUMNS = 14
 _ASYMMETRY = min(ASYMMETRY.values())
 
 
 class Settings(NamedTuple):
     limit: float  # magnitudes between this and its inverse need no rescaling
-    last: bool  # the tie rule
-    takes_root: bool  # the rule works on the squares of the heights
-    has_summary: bool  # the cases' last column is the metric's summary
+    last: bool = False  # the tie rule
+    takes_root: bool = False  # the rule works on the squares of the heights
+    has_summary: bool = False  # the cases' last column is the metric's summary
+    moves: bool = False  # as for `sequential.advance`
 
 
 # A tree's children, heights, sizes and tied, or those of many trees end to end.
 StageArrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
-class Items(NamedTuple):
-    """One entry for each item of a chunk."""
-
-    cases: np.ndarray  # how many
-    start: np.ndarray  # where its input begins; the next item's begins where it ends
-    first_stage: np.ndarray
-    done: np.ndarray
-
-
 def empty_stages(count: int) -> StageArrays:
     return np.empty((count, 2), _INT), np.empty(count), np.empty(count, _INT), np.empty(count, _BOOL)
 
 
-def scratch_length(n: int, width: int) -> int:
-    return n * (COLUMNS + n // 2) + _CACHE_LINE + (n + _LANES) * width
+def empty_scratch(n: int, width: int, rows: int) -> np.ndarray:
+    """Room for the table of n cases, for those cases packed, and for a matrix of so many rows."""
+    packed = (n + LANE_BYTES // 8) * width
+    return np.empty(TABLE_ROWS * table_width(n) + packed + rows * rows // 2 + 2 * _CACHE_LINE)
+
+
+@anywhere
+def carve(scratch: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+    """Both start on a cache line. The matrix lies at the front of the rest, and the packed cases follow."""
+    start, width = -(signed(scratch.ctypes.data) // 8) % _CACHE_LINE, table_width(n)
+    stop = start + TABLE_ROWS * width
+    return scratch[start:stop].reshape((TABLE_ROWS, width)), scratch[stop:]
 
 
 @inlined
-def zero() -> Any:
-    """For a literal 0, numba would compile each callee once more."""
-    return np.int64(0)
-
-
-@inlined
-def three_columns(scratch: np.ndarray, n: int, first: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    rest = scratch[first * n :]
-    return rest[:n], rest[n : 2 * n], rest[2 * n : 3 * n]
-
-
-@inlined
-def _lower_triangle(scratch: np.ndarray, n: int) -> tuple[np.ndarray, Layout]:
-    offset, first, stop = three_columns(scratch.view(np.int64), n, zero())
-    for row in range(n):
-        offset[row], first[row], stop[row] = row_start(row), 0, row
-    return scratch[COLUMNS * n : COLUMNS * n + row_start(n)], Layout(offset, first, stop)
-
-
-@kernel
-def merge(rule: Any, settings: Settings, scratch: np.ndarray, out: StageArrays) -> bool:
-    """Merge the matrix that `measure` or `read` left in the scratch."""
-    children, heights, sizes, tied = out
-    n, whole = len(heights) + 1, scratch.view(np.int64)
-    matrix = scratch[COLUMNS * n : COLUMNS * n + row_start(n)]
-    if n == 1:
-        return True
-    first = zero()
-    size, height, closed = three_columns(scratch, n, first)
-    live, rank, neighbour = three_columns(whole, n, first + 3)
-    order, low, high = three_columns(whole, n, first + 6)
-    to_a, to_b, bounds = three_columns(scratch, n, first + 9)
-    queue = Queue(bounds, order, whole[12 * n : COLUMNS * n])
-    merges = Merges(low, high, heights)
-    state = State(matrix, size, height, to_a, to_b, live, closed, rank, neighbour, queue, merges, tied)
-    for case in range(n):
-        size[case] = 1
-    reset(state, settings.last)
-    if not scan_rows(state, settings.last, first, n):
-        return False
-    if merge_stages(rule, state, settings.last, first, n - 1, first) == NOT_A_NUMBER:
-        return False
-    number_nodes(merges, live, children, sizes)
-    for stage in range(n - 1 if settings.takes_root else 0):
-        heights[stage] = math.copysign(math.sqrt(abs(heights[stage])), heights[stage])
-    return True
+def _lower_layout(table: np.ndarray, n: int) -> Layout:
+    whole = table.view(np.int64)
+    layout = Layout(whole[at.SIZE], whole[at.HEIGHT], whole[at.LIVE][:n])
+    for row in range(unsigned(n)):
+        layout.offset[row], layout.first[row], layout.stop[row] = row_start(row), 0, row
+    return layout
 
 
 @inlined
 def _ordinary_range(values: np.ndarray, limit: float) -> tuple[bool, float, float]:
     """Whether the values are finite and in range, followed by the lowest and by the largest magnitude."""
-    lowest, smallest, negated_largest, flaw = least_marks(values, zero(), len(values))
+    lowest, smallest, negated_largest, flaw = least_marks(values, signed(0), len(values))
     return (flaw >= 0) & (smallest >= 1 / limit) & (-negated_largest <= limit), lowest, -negated_largest
 
 
-@kernel
-def measure(metric: Any, settings: Settings, cases: np.ndarray, scratch: np.ndarray) -> bool:
-    n, width = cases.shape
-    if not _ordinary_range(cases.reshape(n * width), settings.limit)[0]:
-        return False
-    start, count = COLUMNS * n + row_start(n), -(-n // _LANES)
-    start += -(np.int64(scratch.ctypes.data) // 8 + start) % _CACHE_LINE
-    panels = scratch[start : start + count * width * _LANES].reshape((count, width, _LANES))
+@inlined
+def _packed(settings: Settings, cases: np.ndarray, room: np.ndarray) -> tuple[np.ndarray, int]:
+    """The panels, and the number of variables."""
+    (n, width), lanes = cases.shape, lane_count(cases)
+    count = -(-n // lanes)
+    panels = room.view(cases.dtype)[: count * width * lanes].reshape((count, width, lanes))
     pack(cases, panels)
-    matrix, layout = _lower_triangle(scratch, n)
-    return not fill_rows(metric, width - settings.has_summary, cases, panels, layout, zero(), n, matrix)
+    return panels, width - settings.has_summary
+
+
+@kernel
+def measure(metric: Any, settings: Settings, cases: np.ndarray, scratch: np.ndarray, n: int) -> bool:
+    """Fill the matrix, for some or all of the job's n cases."""
+    if not _ordinary_range(cases.reshape(cases.size), settings.limit)[0]:
+        return False
+    (table, rest), count = carve(scratch, n), len(cases)
+    panels, variables = _packed(settings, cases, rest[(row_start(count) + _CACHE_LINE - 1) & -_CACHE_LINE :])
+    layout = _lower_layout(table, count)
+    return not fill_rows(metric, variables, cases, panels, layout, signed(0), count, rest)
 
 
 @inlined
 def _is_symmetric(square: np.ndarray, n: int, largest: float) -> bool:
     """Also whether the diagonal is zero, both up to rounding."""
     plain = True
-    for row in range(np.uint64(n)):
-        own = row * np.uint64(n)
+    for row in range(unsigned(n)):
+        own = row * unsigned(n)
         plain &= square[own + row] <= DIAGONAL * largest
         for column in range(row):
-            plain &= abs(square[own + column] - square[column * np.uint64(n) + row]) <= _ASYMMETRY * largest
+            plain &= abs(square[own + column] - square[column * unsigned(n) + row]) <= _ASYMMETRY * largest
     return plain
 
 
 @kernel
-def read(settings: Settings, values: np.ndarray, scratch: np.ndarray, n: int) -> bool:
-    """`values` is a flat square, or condensed."""
-    is_square, first = len(values) == n * n, zero()
-    ordinary, lowest, largest = _ordinary_range(values, settings.limit)
-    if (
-        not ordinary
-        or lowest < -NEGATIVE * min(largest, 1.0)
-        or (is_square and not _is_symmetric(values, n, largest))
-    ):
-        return False
-    matrix, layout = _lower_triangle(scratch, n)
-    offset = scratch.view(np.int64)[3 * n : 4 * n]
+def _as_triangle(settings: Settings, values: np.ndarray, offset: np.ndarray) -> bool:
+    """Check a flat square or a condensed matrix, and write the offsets of its rows."""
+    n = len(offset)
+    is_square = len(values) == n * n
     for row in range(n):
         offset[row] = row * n if is_square else row * (n - 2) - row_start(row) - 1
-    triangle = Triangle(values, offset, Reading(1.0, 1.0 + settings.takes_root))
-    copy_rows(triangle, layout.stop, layout, first, first, n, matrix)
+    ordinary, lowest, largest = _ordinary_range(values, settings.limit)
+    ordinary &= lowest >= -NEGATIVE * min(largest, 1.0)
+    return ordinary and (not is_square or _is_symmetric(values, n, largest))
+
+
+@kernel
+def read(settings: Settings, values: np.ndarray, scratch: np.ndarray, n: int) -> bool:
+    table, matrix = carve(scratch, n)
+    triangle = Triangle(values, table.view(np.int64)[at.SPARE][:n], Reading(1.0, 1.0 + settings.takes_root))
+    if not _as_triangle(settings, values, triangle.offset):
+        return False
+    layout = _lower_layout(table, n)
+    copy_rows(triangle, layout.stop, layout, signed(0), signed(0), n, matrix)
+    return True
+
+
+@kernel
+def read_reversed(settings: Settings, values: np.ndarray, scratch: np.ndarray, n: int) -> bool:
+    table, matrix = carve(scratch, n)
+    triangle = Triangle(values, table.view(np.int64)[at.SPARE][:n], Reading(1.0, 1.0))
+    if not _as_triangle(settings, values, triangle.offset):
+        return False
+    copy_reversed(triangle, signed(0), n, matrix)
     return True
 
 
 @inlined
-def _stages_of(out: StageArrays, items: Items, item: int) -> StageArrays:
-    own = slice(items.first_stage[item], items.first_stage[item] + items.cases[item] - 1)
-    return out[0][own], out[1][own], out[2][own], out[3][own]
+def _write_stages(settings: Settings, table: np.ndarray, merges: Merges, out: StageArrays) -> None:
+    children, heights, sizes, tied = out
+    number_nodes(merges, table.view(np.int64)[at.ROW_OF][: len(heights) + 1], children, sizes)
+    for stage in range(unsigned(len(heights))):
+        height, tied[stage] = merges.height[stage], table[at.TIED, stage] > 0
+        heights[stage] = math.copysign(math.sqrt(abs(height)), height) if settings.takes_root else height
 
 
 @kernel
-def trees_of_cases(
-    rule: Any,
-    metric: Any,
-    settings: Settings,
-    cases: np.ndarray,
-    scratch: np.ndarray,
-    items: Items,
-    out: StageArrays,
-) -> None:
-    for item in range(len(items.done)):
-        ready = measure(metric, settings, cases[items.start[item] : items.start[item + 1]], scratch)
-        items.done[item] = ready and merge(rule, settings, scratch, _stages_of(out, items, item))
+def merge(rule: Any, settings: Settings, scratch: np.ndarray, is_open: bool, out: StageArrays) -> bool:
+    """Run the textbook loop on the matrix in the scratch."""
+    n, last = len(out[1]) + 1, settings.last
+    table, matrix = carve(scratch, n)
+    if not is_open:
+        open_rows(matrix, table, n, signed(0), 1 - 2 * last)
+    sequential.scan_rows(matrix, table, None, last, signed(0), n)
+    status = sequential.advance(rule, matrix, table, None, last, settings.moves, UNLIMITED)
+    if status != FINISHED or len(recorded(table).low) < n - 1:
+        return False
+    _write_stages(settings, table, recorded(table), out)
+    return True
 
 
 @kernel
-def trees_of_distances(
-    rule: Any, settings: Settings, values: np.ndarray, scratch: np.ndarray, items: Items, out: StageArrays
-) -> None:
-    for item in range(len(items.done)):
-        ready = read(settings, values[items.start[item] : items.start[item + 1]], scratch, items.cases[item])
-        items.done[item] = ready and merge(rule, settings, scratch, _stages_of(out, items, item))
+def grow_on_cases(metric: Any, settings: Settings, cases: np.ndarray, scratch: np.ndarray, n: int) -> bool:
+    """Leave the steps of Prim's algorithm in the table."""
+    if not _ordinary_range(cases.reshape(cases.size), settings.limit)[0]:
+        return False
+    table, rest = carve(scratch, n)
+    prim.open_cases(table, n)
+    panels, variables = _packed(settings, cases, rest)
+    return prim.advance_on_cases(metric, variables, cases, panels, table, UNLIMITED) == FINISHED
 
 
 @kernel
-def trees_of_triangles(
-    rule: Any, settings: Settings, values: np.ndarray, scratch: np.ndarray, items: Items, out: StageArrays
-) -> None:
-    """From lower triangles of the distances that the rule works on. A NaN leaves its item undone."""
-    for item in range(len(items.done)):
-        matrix, given = _lower_triangle(scratch, items.cases[item])[0], values[items.start[item] :]
-        for place in range(len(matrix)):
-            matrix[place] = given[place]
-        items.done[item] = merge(rule, settings, scratch, _stages_of(out, items, item))
+def grow_on_distances(settings: Settings, values: np.ndarray, scratch: np.ndarray, n: int) -> bool:
+    table = carve(scratch, n)[0]
+    triangle = Triangle(values, table.view(np.int64)[at.SPARE][:n], Reading(1.0, 1.0))
+    prim.open_cases(table, n)
+    return (
+        _as_triangle(settings, values, triangle.offset)
+        and prim.advance_on_triangle(triangle, table, UNLIMITED) == FINISHED
+    )
+
+
+@inlined
+def merges_by_height(table: np.ndarray, sorts: bool) -> Merges:
+    """The recorded links, each between any case of either side, as merges. Equal heights keep their order."""
+    links, queue, whole = recorded(table), queue_in(table), table.view(np.int64)
+    count, parent = len(links.low), whole[at.ROW_OF]
+    merges = Merges(whole[at.ONE][:count], whole[at.OTHER][:count], table[at.BOUND][:count])
+    for link in range(count + 1):
+        queue.distance[link], queue.order[link] = links.height[link] if link < count else np.inf, link
+        parent[link] = link
+    build(queue)
+    for stage in range(count):
+        link = front(queue) if sorts else stage
+        merges.low[stage], merges.high[stage] = links.low[link], links.high[link]
+        merges.height[stage] = links.height[link]
+        remove(queue, link)
+    name_by_lowest_case(merges, parent)
+    return merges
+
+
+@kernel
+def finish_untied(settings: Settings, scratch: np.ndarray, out: StageArrays) -> bool:
+    """Turn Prim's steps into stages. They are the textbook's if no two are equally high."""
+    heights = out[1]
+    table = carve(scratch, len(heights) + 1)[0]
+    _write_stages(settings, table, merges_by_height(table, flag(True)), out)
+    rises = heights[-1] < np.inf
+    for stage in range(1, len(heights)):
+        rises &= heights[stage] > heights[stage - 1]
+    return rises

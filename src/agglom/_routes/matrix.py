@@ -1,88 +1,111 @@
 """The matrix route: distances, stored or computed, merged on the host."""
 
-import functools
-from typing import Any
-
 import numpy as np
 
-from agglom._inputs.job import Job, Stored
-from agglom._merge.chain import Chain
+from agglom._inputs.job import Job
+from agglom._merge.equal_cases import Copies, find_copies, merge_copies
+from agglom._merge.pooled_chain import PooledChain
+from agglom._merge.prim import on_squares, steps_on_cases
 from agglom._merge.rounds import merge_in_rounds
-from agglom._merge.rows import weigh_rows
 from agglom._merge.sequential import merge_sequentially
-from agglom._merge.spanning import merge_by_spanning
-from agglom._merges import Merges, concatenated, in_textbook_order
-from agglom._metrics.sparse import SparsePoints, SparseRows
-from agglom._metrics.stored import StoredRows, Triangle, triangle_of
-from agglom._metrics.tiles import Tiles
+from agglom._merge.spanning import merge_by_spanning, merges_along
+from agglom._merges import Merges, Outcome, concatenated, in_height_order, in_textbook_order
+from agglom._metrics.points import Points
+from agglom._metrics.stored import StoredRows, Triangle
+from agglom._nearest.flags import Flags
 from agglom._nearest.positions import Positions
+from agglom._nearest.rows import opened_table
+from agglom._nearest.table import empty_table
 from agglom._nearest.triangle import TriangleClusters, TriangleComponents, buffer_length
-from agglom._runtime.arrays import read_only, to_host
-from agglom._runtime.layouts import Layout, RowSource, lower_triangle, pair_count, rectangle, upper_triangle
+from agglom._plan.plan import Plan
+from agglom._plan.small import FEWEST_FOR_SHORTCUTS
+from agglom._routes.filling import filled_lower_triangle, row_loader, stored_triangle
+from agglom._runtime.layouts import RowSource, lower_triangle, pair_count
 
 
-def row_source(job: Job) -> RowSource:
-    source = job.source
-    if isinstance(source, Stored):
-        return StoredRows(triangle_of(to_host(source.values), source.rows, source.reading), source.cases)
-    if isinstance(source, SparsePoints):
-        return SparseRows(source)
-    return Tiles(source._replace(values=to_host(source.values)), textbook=job.textbook)
+def merge_matrix(job: Job, plan: Plan, source: RowSource | None = None) -> Outcome:
+    """`source` takes the place of the job's own distances in the sequential loop."""
+    if plan.loop == "rounds":
+        return _rounds(job, plan.pool)
+    if plan.loop == "chain":
+        return _chain(job, plan.pool)
+    if plan.loop == "spanning" and not job.textbook:
+        return _spanning(job)
+    if copies := _copies(job):
+        return _with_copies(job, copies) or sequential(job, source)
+    return (_untied_spanning(job, plan) if plan.loop == "spanning" else None) or sequential(job, source)
 
 
-def fill_rows(
-    job: Job, source: RowSource, layout: Layout, out: np.ndarray, first_row: int = 0, stage: str = ""
-) -> None:
-    source.fill(layout, out, job.workers, first_row, stage)
-    if job.needs_start:
-        job.workers.run(
-            lambda _, *span: weigh_rows(job.rule.formulas, out, layout, job.sizes, first_row, *span),
-            job.workers.split_uneven(layout.stop - layout.first),
-        )
+def sequential(job: Job, source: RowSource | None = None, flags: Flags = None) -> Outcome:
+    def opened() -> tuple[np.ndarray, np.ndarray]:
+        matrix = filled_lower_triangle(job, source)
+        return matrix, opened_table(matrix, job.sizes, job.ties)
+
+    merges, tied = merge_sequentially(job.rule, opened, job.ties, job.workers, flags)
+    return Outcome(merges, bool(tied.any()), tied)
 
 
-def _upper_triangle(job: Job, length: int) -> tuple[Triangle, np.ndarray | None]:
-    """The caller's own matrix where it can be read as it is, or else a copy at the front of a new buffer."""
-    source = row_source(job)
-    if isinstance(source, StoredRows) and len(source.triangle.offset) == job.n and not job.needs_start:
-        return source.triangle, None
-    layout, buffer = upper_triangle(job.n), np.empty(length, job.dtype)
-    values = buffer[: pair_count(job.n)]
-    fill_rows(job, source, layout, values, stage="distances")
-    return Triangle(read_only(values), layout.offset), buffer
+def _copies(job: Job) -> Copies | None:
+    points = job.source
+    if not (job.textbook and job.weights is None and job.n >= FEWEST_FOR_SHORTCUTS):
+        return None
+    return find_copies(job.rule, points.metric, points.values) if isinstance(points, Points) else None
 
 
-def filled_triangle(job: Job, source: RowSource, layout: Layout) -> np.ndarray:
-    matrix = np.empty(pair_count(job.n), job.dtype)
-    fill_rows(job, source, layout, matrix, stage="distances")
-    return matrix
+class _NotToldApart(Exception):
+    """The metric puts distinct cases at distance 0, or a case at a distance from its copies."""
 
 
-def sequential(job: Job, source: RowSource | None = None) -> tuple[Merges, np.ndarray]:
-    fill = functools.partial(filled_triangle, job, source or row_source(job), lower_triangle(job.n))
-    return merge_sequentially(job.rule, fill, job.sizes, job.ties, job.workers)
+def _with_copies(job: Job, copies: Copies) -> Outcome | None:
+    assert isinstance(job.source, Points)
+    distinct = job._replace(source=job.source.among(copies.chosen), n=len(copies.chosen))
+
+    def opened() -> tuple[np.ndarray, np.ndarray]:
+        matrix, table = filled_lower_triangle(distinct), empty_table(job.n)
+        if not merge_copies(job.rule.formulas, matrix, table, copies, job.ties == "last"):
+            raise _NotToldApart
+        return matrix, table
+
+    try:
+        merges, tied = merge_sequentially(job.rule, opened, job.ties, job.workers)
+    except _NotToldApart:
+        return None
+    return Outcome(merges, True, tied)
 
 
-def spanning(job: Job, pool_bytes: int) -> tuple[Merges, bool]:
-    components = TriangleComponents(_upper_triangle(job, pair_count(job.n))[0], job.workers)
-    return merge_by_spanning(components, job.n, job.workers), components.saw_tie
+def _spanning(job: Job) -> Outcome:
+    components = TriangleComponents(stored_triangle(job)[0], job.workers)
+    links = merge_by_spanning(components, job.n, job.workers)
+    return Outcome(merges_along(links, job.n), components.saw_tie, links=links)
 
 
-def rounds(job: Job, pool_bytes: int) -> tuple[Merges, bool]:
-    triangle, buffer = _upper_triangle(job, buffer_length(job.n))
+def _untied_spanning(job: Job, plan: Plan) -> Outcome | None:
+    """Single linkage does no arithmetic, so with distinct heights there is only one possible tree."""
+    if isinstance(points := job.source, Points) and plan.search == "rows":
+        steps = steps_on_cases(points._replace(metric=on_squares(points.metric)), job.rule, job.workers)
+        steps = steps._replace(height=np.sqrt(steps.height)) if points.metric.square else steps
+        merges = merges_along(in_height_order(steps), job.n)
+    else:
+        merges = _spanning(job).merges
+    rises = len(merges.low) == job.n - 1 and np.all(np.diff(merges.height, append=np.inf) > 0)
+    return Outcome(merges, False, np.zeros(job.n - 1, np.bool_)) if rises else None
+
+
+def _rounds(job: Job, pool_bytes: int) -> Outcome:
+    triangle, buffer = stored_triangle(job, buffer_length(job.n))
     buffer = np.empty(buffer_length(job.n), job.dtype) if buffer is None else buffer
     clusters = TriangleClusters(job.rule, triangle, buffer, job.sizes, job.ties, job.workers)
     merges, stalled = merge_in_rounds(clusters, job.n, job.ties, job.workers)
     if not stalled:
-        return in_textbook_order(merges, job.n, job.ties), clusters.saw_tie
+        return Outcome(in_textbook_order(merges, job.n, job.ties), clusters.saw_tie)
     length = pair_count(job.n - len(merges.low))
     out = clusters.unused(length)
     if out is not None or length * job.precision <= pool_bytes:
         return finish_sequentially(job, merges, clusters.triangle, clusters.positions, clusters.saw_tie, out)
     # There is no room for a second triangle, so little can have been merged.
     del clusters, triangle, buffer
-    merges, tied = sequential(job)
-    return in_textbook_order(merges, job.n, job.ties), bool(tied.any())
+    anew = sequential(job)
+    return Outcome(in_textbook_order(anew.merges, job.n, job.ties), anew.saw_tie)
 
 
 def finish_sequentially(
@@ -92,28 +115,21 @@ def finish_sequentially(
     positions: Positions,
     saw_tie: bool,
     out: np.ndarray | None = None,
-) -> tuple[Merges, bool]:
+) -> Outcome:
     """Take over from rounds that have stalled."""
     by_name = positions.occupied[np.argsort(positions.names[positions.occupied])]
 
-    def fill() -> np.ndarray:
+    def opened() -> tuple[np.ndarray, np.ndarray]:
         matrix = np.empty(pair_count(len(by_name)), job.dtype) if out is None else out
         StoredRows(triangle, by_name).fill(lower_triangle(len(by_name)), matrix, job.workers)
-        return matrix
+        return matrix, opened_table(matrix, positions.size[by_name], job.ties, positions.height[by_name])
 
-    size, height = positions.size[by_name], positions.height[by_name]
-    rest, tied = merge_sequentially(job.rule, fill, size, job.ties, job.workers, height, len(done.low))
+    rest, tied = merge_sequentially(job.rule, opened, job.ties, job.workers, earlier=len(done.low))
     merges = concatenated(done, rest.renamed(positions.names[by_name]))
-    return in_textbook_order(merges, job.n, job.ties), saw_tie or bool(tied.any())
+    return Outcome(in_textbook_order(merges, job.n, job.ties), saw_tie or bool(tied.any()))
 
 
-def chain(job: Job, pool_bytes: int) -> tuple[Merges, bool]:
-    source, layout, n = row_source(job), rectangle(1, job.n), job.n
-
-    def load(row: int, out: np.ndarray) -> None:
-        fill_rows(job, source, layout, out, row)
-
-    pool = np.empty((max(2, min(n, pool_bytes // (n * job.precision))), n), job.dtype)
-    clusters: Any = (job.sizes, np.zeros(n))
-    merges = Chain(job.rule, pool, load, np.arange(n), clusters, job.ties).run(job.workers)
-    return in_textbook_order(merges, n, job.ties), True
+def _chain(job: Job, pool_bytes: int) -> Outcome:
+    pool = np.empty((max(2, min(job.n, pool_bytes // (job.n * job.precision))), job.n), job.dtype)
+    merges = PooledChain(job.rule, pool, row_loader(job), job.sizes, job.ties).run(job.workers)
+    return Outcome(in_textbook_order(merges, job.n, job.ties), True)

@@ -1,84 +1,109 @@
 """Merging in the order of SciPy's three loops, and with its roundings, so that ties fall as they do there."""
 
-from typing import Any
-
 import numpy as np
 
 from agglom._inputs.job import Job
-from agglom._merge.chain import Chain
-from agglom._merge.heap_order import merge_in_heap_order
-from agglom._merge.prim import prim_steps
+from agglom._merge import chain, heap_order
+from agglom._merge.driver import drive
+from agglom._merge.pooled_chain import PooledChain
+from agglom._merge.prim import steps_on_cases, steps_on_triangle
 from agglom._merge.spanning import merges_along
 from agglom._merge.sums import merge_connected_sums
-from agglom._merges import Merges, completed
+from agglom._merges import Merges, Outcome, completed, in_height_order
+from agglom._metrics.points import Points
+from agglom._metrics.stored import copy_reversed
+from agglom._nearest.rows import opened_table
+from agglom._nearest.table import recorded_copy
 from agglom._plan.plan import Plan
-from agglom._routes.matrix import fill_rows, filled_triangle, row_source
-from agglom._routes.run import Outcome
+from agglom._routes.filling import filled_lower_triangle, row_loader, stored_triangle
 from agglom._rules.unsquared import SCIPY_RULES
 from agglom._runtime.arrays import to_host
 from agglom._runtime.compile import kernel
-from agglom._runtime.layouts import rectangle, upper_triangle
-
-
-def _unsquared(job: Job, values: np.ndarray) -> np.ndarray:
-    if job.rule.squared:
-        spans = job.workers.split(len(values), 1)
-        job.workers.run(lambda _, start, stop: np.sqrt(values[start:stop], out=values[start:stop]), spans)
-    return values
-
-
-def _square(job: Job) -> np.ndarray:
-    values = np.empty(job.n * job.n)
-    fill_rows(job, row_source(job), rectangle(job.n, job.n), values, stage="distances")
-    return _unsquared(job, values).reshape(job.n, job.n)
-
-
-@kernel
-def name_by_highest_case(merges: Merges, highest: np.ndarray) -> None:
-    for merge in range(len(merges.low)):
-        low = merges.low[merge]
-        merges.low[merge], merges.high[merge] = highest[low], highest[merges.high[merge]]
-        highest[low] = max(merges.low[merge], merges.high[merge])
-
-
-def _rows_on_demand(job: Job, pool_bytes: int) -> tuple[np.ndarray, Any]:
-    source, layout = row_source(job), rectangle(1, job.n)
-
-    def load(row: int, out: np.ndarray) -> None:
-        fill_rows(job, source, layout, out, row)
-        _unsquared(job, out)
-
-    return np.empty((min(job.n, pool_bytes // (8 * job.n)), job.n)), load
-
-
-def _chain(job: Job, plan: Plan) -> Merges:
-    pool, load = _rows_on_demand(job, plan.pool) if plan.search == "rows" else (_square(job), None)
-    clusters: Any = (job.sizes, np.zeros(job.n))
-    merges = Chain(SCIPY_RULES[job.rule], pool, load, np.arange(job.n), clusters, None).run(job.workers)
-    # Where rounding puts a merge just below one inside it, the case that stands for each side decides.
-    name_by_highest_case(merges, np.arange(job.n))
-    return merges
-
-
-def run_as_sklearn(job: Job) -> Merges:
-    """For Ward's rule on cases with a connectivity."""
-    assert job.constraints
-    assert job.constraints.neighbours
-    merges = merge_connected_sums(
-        to_host(job.source.values), job.constraints.neighbours, job.sizes, job.workers
-    )
-    return completed(merges, job.n, "first")
+from agglom._runtime.layouts import pair_count
 
 
 def run_in_scipy_order(job: Job, plan: Plan) -> Outcome:
     """The heights are distances, also under a rule that works on their squares."""
     job = job._replace(textbook=True)
     if plan.loop == "sequential":
-        matrix = _unsquared(job, filled_triangle(job, row_source(job), upper_triangle(job.n)))
-        links = merge_in_heap_order(SCIPY_RULES[job.rule], matrix, job.sizes, job.workers)
+        links = _by_heap(job)
+    elif plan.loop == "spanning":
+        links = in_height_order(_by_prim(job, plan))
     else:
-        found = prim_steps(_square(job), job.workers) if plan.loop == "spanning" else _chain(job, plan)
-        stages = np.argsort(found.height, kind="stable")
-        links = Merges(*(column[stages] for column in found))
+        links = in_height_order(_by_pooled_chain(job, plan.pool) if plan.search == "rows" else _by_chain(job))
     merges = completed(merges_along(links, job.n), job.n, "first")
-    return Outcome(merges, None, True, links if plan.loop == "spanning" else None)
+    return Outcome(merges, True, links=links if plan.loop == "spanning" else None)
+
+
+def run_as_sklearn(job: Job) -> Merges:
+    """For Ward's rule on cases with a connectivity."""
+    assert job.constraints
+    assert job.constraints.neighbours
+    cases = to_host(job.source.values)
+    return completed(
+        merge_connected_sums(cases, job.constraints.neighbours, job.sizes, job.workers), job.n, "first"
+    )
+
+
+def _unsquare(job: Job, values: np.ndarray) -> None:
+    if job.rule.squared:
+        spans = job.workers.split(len(values), 1)
+        job.workers.run(lambda _, start, stop: np.sqrt(values[start:stop], out=values[start:stop]), spans)
+
+
+def _opened_in_reverse(job: Job) -> tuple[np.ndarray, np.ndarray]:
+    if isinstance(job.source, Points):
+        points = job.source.on_host().among(np.arange(job.n)[::-1])
+        matrix = filled_lower_triangle(
+            job._replace(source=points, weights=None if job.weights is None else job.weights[::-1].copy())
+        )
+    else:
+        triangle, matrix = stored_triangle(job)[0], np.empty(pair_count(job.n))
+        spans = job.workers.split_uneven(np.arange(job.n))
+        job.workers.run(
+            lambda _, start, stop: copy_reversed(triangle, start, stop, matrix), spans, "distances"
+        )
+    _unsquare(job, matrix)
+    return matrix, opened_table(matrix, job.sizes[::-1], "reversed")
+
+
+def _by_chain(job: Job) -> Merges:
+    rule, (matrix, table) = SCIPY_RULES[job.rule], _opened_in_reverse(job)
+    drive(chain.advance, (rule.formulas, matrix, table), rule, table, job.workers)
+    return recorded_copy(table)
+
+
+def _by_heap(job: Job) -> Merges:
+    rule, (matrix, table) = SCIPY_RULES[job.rule], _opened_in_reverse(job)
+    spans = job.workers.split(job.n - 1, job.n / 6)
+    job.workers.run(lambda _, *span: heap_order.scan_rows(matrix, table, *span), spans)
+    drive(heap_order.advance, (rule.formulas, matrix, table), rule, table, job.workers)
+    return recorded_copy(table)
+
+
+def _by_prim(job: Job, plan: Plan) -> Merges:
+    if isinstance(job.source, Points) and plan.search == "rows":
+        return steps_on_cases(job.source.on_host(), job.rule, job.workers)
+    return steps_on_triangle(stored_triangle(job)[0], job.rule, job.workers)
+
+
+@kernel
+def _name_by_highest_case(merges: Merges, highest: np.ndarray) -> None:
+    for merge in range(len(merges.low)):
+        low = merges.low[merge]
+        merges.low[merge], merges.high[merge] = highest[low], highest[merges.high[merge]]
+        highest[low] = max(merges.low[merge], merges.high[merge])
+
+
+def _by_pooled_chain(job: Job, pool_bytes: int) -> Merges:
+    load_working = row_loader(job)
+
+    def load(case: int, out: np.ndarray) -> None:
+        load_working(case, out)
+        _unsquare(job, out)
+
+    pool = np.empty((min(job.n, pool_bytes // (8 * job.n)), job.n))
+    merges = PooledChain(SCIPY_RULES[job.rule], pool, load, job.sizes, None).run(job.workers)
+    # Where rounding puts a merge just below one inside it, the case that stands for each side decides.
+    _name_by_highest_case(merges, np.arange(job.n))
+    return merges

@@ -9,12 +9,12 @@ from agglom._rules.rule import Centres, Cluster, Rule
 _named = functools.partial(register, pools_equal_cases=True)
 
 
-@_named("single", reducible=True, without_matrix="spanning", over_pairs=True)
+@_named("single", reducible=True, without_matrix="spanning", over_pairs=True, unmoved_by_copies=True)
 def single(d_ac: float, d_bc: float, d_ab: float, a: Cluster, b: Cluster, c: Cluster) -> float:
     return min(d_ac, d_bc)
 
 
-@_named("complete", reducible=True, over_pairs=True)
+@_named("complete", reducible=True, over_pairs=True, unmoved_by_copies=True)
 def complete(d_ac: float, d_bc: float, d_ab: float, a: Cluster, b: Cluster, c: Cluster) -> float:
     return max(d_ac, d_bc)
 
@@ -24,7 +24,12 @@ def average(d_ac: float, d_bc: float, d_ab: float, a: Cluster, b: Cluster, c: Cl
     return (a.size * d_ac + b.size * d_bc) / (a.size + b.size)
 
 
-@_named("weighted", reducible=True, without_matrix=Centres(adds_spread=True, midpoint=True))
+@_named(
+    "weighted",
+    reducible=True,
+    without_matrix=Centres(adds_spread=True, midpoint=True),
+    unmoved_by_copies=True,
+)
 def weighted(d_ac: float, d_bc: float, d_ab: float, a: Cluster, b: Cluster, c: Cluster) -> float:
     return (d_ac + d_bc) / 2
 
@@ -51,7 +56,7 @@ def centroid(d_ac: float, d_bc: float, d_ab: float, a: Cluster, b: Cluster, c: C
     return (a.size / size) * d_ac + ((b.size / size) * d_bc - (b.size * a.size / (size * size)) * d_ab)
 
 
-@_named("median", squared=True, without_matrix=Centres(midpoint=True))
+@_named("median", squared=True, without_matrix=Centres(midpoint=True), unmoved_by_copies=True)
 def median(d_ac: float, d_bc: float, d_ab: float, a: Cluster, b: Cluster, c: Cluster) -> float:
     return ((d_ac + d_bc) - d_ab / 2) / 2
 

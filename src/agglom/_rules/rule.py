@@ -47,6 +47,7 @@ class Rule:
     start: Start | None = None
     without_matrix: Centres | Literal["spanning"] | None = None
     pools_equal_cases: bool = False  # equal cases behave as one case with their total weight
+    unmoved_by_copies: bool = False  # and a union of them has, to the bit, the distances of one
     over_pairs: bool = False  # a distance depends only on those between the two clusters' cases, in any order
 
     __reduce__ = by_value

@@ -25,17 +25,21 @@ class Bundle:
 
     Programs are their own cache key, so a formula that changes, or reads a global that changes, cannot be
     served stale code. Any other function may read anything, and keeps its kernels off the disk.
+
+    `fused` and `widened` name the members that are compiled with those options of `compile_program`.
     """
 
-    def __init__(self, *, fused: bool = False, **members: Any) -> None:
+    def __init__(self, *, fused: tuple[str, ...] = (), widened: tuple[str, ...] = (), **members: Any) -> None:
         if all(isinstance(member, Program) for member in members.values()):
-            text = repr((members, fused, source_digest(__name__)))
+            text = repr((members, fused, widened, source_digest(__name__)))
             name = f"Bundle({hashlib.sha256(text.encode()).hexdigest()[:32]})"
         else:
             name = f"Bundle({NEVER_CACHED} {next(_serial)})"
         if name not in _MEMBERS:
             _MEMBERS[name] = {
-                key: compile_program(member, fused=fused) if isinstance(member, Program) else member
+                key: compile_program(member, fused=key in fused, widens=key in widened)
+                if isinstance(member, Program)
+                else member
                 for key, member in members.items()
             }
         self._numba_type_ = _BundleType(name)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import register_jitable
 
 from agglom._runtime.cache import KernelCache
 
@@ -17,6 +18,10 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 
 # Mixing signed and unsigned integers gives a float in numba, so names that are stored narrow are widened.
 signed: Any = np.int64
+# An unsigned index spares the test for counting from the end, which keeps a loop from vectorising.
+unsigned: Any = np.uint64
+# For a literal True or False, as for a literal number, numba would compile the callee once more.
+flag: Any = np.bool_
 
 if hasattr(os, "register_at_fork"):
     # A child forked while another thread compiles would wait for that thread's lock for ever.
@@ -38,3 +43,8 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compile a helper that only kernels call."""
     return numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function)
+
+
+def anywhere(function: Function) -> Function:
+    """Let kernels call a helper that stays plain Python for everyone else."""
+    return register_jitable(error_model="numpy", _nrt=False, forceinline=True)(function)

@@ -30,9 +30,9 @@ _INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "log": "log", "pow": "pow"}
 
 
 class Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype, self.count = dtype, 8 * LANE_BYTES // dtype.bitwidth
-        super().__init__(f"Lanes({dtype})")
+    def __init__(self, dtype: Any, count: int | None = None) -> None:
+        self.dtype, self.count = dtype, count or 8 * LANE_BYTES // dtype.bitwidth
+        super().__init__(f"Lanes({dtype} x {self.count})")
 
 
 @register_model(Lanes)
@@ -168,7 +168,7 @@ def _emit(
 
     def widen(kind: Any, value: Any) -> Any:
         if isinstance(kind, Lanes):
-            return value
+            return builder.fpext(value, machine_type)
         value = context.cast(builder, value, kind, dtype)
         if not is_vector:
             return value
@@ -203,9 +203,9 @@ def _emit(
     ]
 
 
-def compile_program(program: Program, *, fused: bool = False) -> Any:
+def compile_program(program: Program, *, fused: bool = False, widens: bool = False) -> Any:
     """Make a program callable from kernels. `fused` lets a multiply and an add round once, and takes
-    logarithms and powers from `elementary`.
+    logarithms and powers from `elementary`. `widens` takes float32 lanes to as many float64 ones first.
 
     It computes in lanes if any argument is lanes, and otherwise on float64 scalars. A condition comes back
     as an integer with one bit for each lane.
@@ -215,6 +215,7 @@ def compile_program(program: Program, *, fused: bool = False) -> Any:
     def formula(typing: Any, *arguments: Any) -> Any:
         packed = types.StarArgTuple.from_types(arguments)
         number = next((kind for kind, _ in _leaves(packed) if isinstance(kind, Lanes)), types.float64)
+        number = Lanes(types.float64, number.count) if widens else number
         kinds = [types.int64 if program.is_condition(result) else number for result in program.results]
         returns = types.Tuple(kinds) if program.returns_tuple else kinds[0]
 
@@ -236,3 +237,8 @@ def lanewise(formula: Callable[..., Any]) -> Any:
 @lanewise
 def infinity(like: Any) -> Any:
     return math.inf
+
+
+@lanewise
+def negated(value: Any) -> Any:
+    return -value

@@ -1,0 +1,31 @@
+"""Runs a matrix loop's kernel in short spells, between which Python sees Ctrl-C and reports progress."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from agglom._nearest.table import CASES, FINISHED, NOT_A_NUMBER, PAUSED, STAGES, count_of
+from agglom._rules.rule import Rule
+from agglom._runtime.workers import LONGEST_TASK, Workers
+
+_NANOSECONDS_PER_UPDATE = 8
+
+
+def drive(
+    advance: Callable[..., int],
+    arguments: tuple[Any, ...],
+    rule: Rule,
+    table: np.ndarray,
+    workers: Workers,
+    earlier: int = 0,
+) -> bool:
+    """Call `advance(*arguments, budget)` until it stops. Tells whether it finished, or else gave up."""
+    total = earlier + count_of(table, CASES) - 1
+    while (status := advance(*arguments, LONGEST_TASK // _NANOSECONDS_PER_UPDATE)) == PAUSED:
+        workers.report("merging", min(earlier + count_of(table, STAGES), total - 1), total)
+    if status == NOT_A_NUMBER:
+        raise rule.nan_error()
+    if status == FINISHED:
+        workers.report("merging", total, total)
+    return status == FINISHED

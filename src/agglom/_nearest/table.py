@@ -1,0 +1,63 @@
+"""All the state of a matrix loop but the matrix, as the rows of one array.
+
+A kernel cannot allocate, and each array that Python passes it costs as much as a merge of a small job.
+"""
+
+import numpy as np
+
+from agglom._merges import Merges
+from agglom._runtime.compile import anywhere, inlined
+from agglom._runtime.lanes import aligned_empty
+
+# The rows. The last four, from SPARE on, are for a loop's own use.
+COUNTS, LOW, HIGH, LEVEL, TIED, SIZE, HEIGHT, RANK, BOUND, ONE, OTHER, LIVE, ROW_OF, SPARE = range(14)
+TABLE_ROWS = SPARE + 4
+# The entries of COUNTS.
+CASES, STAGES, WIDTH, LIVE_ROWS, PACKED_ROWS, RESCANS, CHAIN_LENGTH, _COUNT_ENTRIES = range(8)
+# Why a loop's kernel returned.
+PAUSED, FINISHED, NOT_A_NUMBER, GAVE_UP = range(4)
+
+VECTOR = 32
+
+
+@anywhere
+def table_width(n: int) -> int:
+    """Room for whole vectors, and a cache line that keeps the rows off each other's cache sets."""
+    return (n // VECTOR + 1) * VECTOR + 8
+
+
+def empty_table(n: int) -> np.ndarray:
+    return aligned_empty((TABLE_ROWS, table_width(n)), np.float64)
+
+
+@inlined
+def start_counting(table: np.ndarray, n: int) -> None:
+    counts = table.view(np.int64)[COUNTS]
+    for entry in range(_COUNT_ENTRIES):
+        counts[entry] = 0
+    counts[CASES] = counts[WIDTH] = counts[LIVE_ROWS] = n
+
+
+@inlined
+def record(table: np.ndarray, low: int, high: int, height: float, tied: bool) -> None:
+    whole = table.view(np.int64)
+    stage = whole[COUNTS, STAGES]
+    whole[LOW, stage], whole[HIGH, stage], table[LEVEL, stage], table[TIED, stage] = low, high, height, tied
+    whole[COUNTS, STAGES] += 1
+
+
+@anywhere
+def count_of(table: np.ndarray, entry: int) -> int:
+    return int(table.view(np.int64)[COUNTS, entry])
+
+
+@anywhere
+def recorded(table: np.ndarray) -> Merges:
+    whole, count = table.view(np.int64), count_of(table, STAGES)
+    return Merges(whole[LOW][:count], whole[HIGH][:count], table[LEVEL][:count])
+
+
+def recorded_copy(table: np.ndarray) -> Merges:
+    """It does not keep the table alive."""
+    low, high, height = recorded(table)
+    return Merges(low.copy(), high.copy(), height.copy())
