@@ -28,7 +28,10 @@ _UNION, _ABSORBED = 1, 2
 
 class Clusters(Protocol):
     def nearest(self, names: np.ndarray) -> Neighbours:
-        """The nearest other cluster, by the tie rule, for at least these clusters."""
+        """The nearest other cluster, by the tie rule, for at least these clusters.
+
+        Two that will be each other's nearest once the other pairs have merged may name each other already.
+        """
 
     def merge(self, merges: Merges) -> None:
         """Merge disjoint pairs."""

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agglom._merges import Merges, Ties, tie_ranks
-from agglom._metrics.stored import WORKING_VALUE, Triangle, read, working_value
+from agglom._metrics.stored import Triangle, read, working_value
+from agglom._nearest.lookahead import LIST_DEPTH, neighbours_ahead
 from agglom._nearest.minima import Minima, Scan, scan_row, scan_triangle
 from agglom._nearest.neighbours import Neighbours
 from agglom._nearest.positions import Positions, Unions
 from agglom._rules.rule import Cluster, Rule
-from agglom._runtime.arrays import evaluate, read_only
+from agglom._runtime.arrays import read_only
 from agglom._runtime.compile import inlined, kernel, signed
 from agglom._runtime.lanes import prefetch
 from agglom._runtime.layouts import pair_count, upper_triangle
@@ -147,10 +148,6 @@ def _shift(n: int) -> int:
     return int(pair_count(n) * _SHIFT) + n
 
 
-def _working_distances(triangle: Triangle, minima: Minima) -> np.ndarray:
-    return evaluate(WORKING_VALUE, minima.distance.astype(np.float64), *triangle.reading)
-
-
 class TriangleClusters:
     """`triangle` is never written, unless it lies at the front of `buffer`."""
 
@@ -167,7 +164,7 @@ class TriangleClusters:
         self.triangle, self.positions, self.saw_tie = triangle, Positions(size), False
         self._start = 0 if np.may_share_memory(triangle.values, buffer) else len(buffer)
         names = self.positions.names
-        self._minima = scan_triangle(triangle, tie_ranks(names, ties), names, workers)
+        self._minima = scan_triangle(triangle, tie_ranks(names, ties), names, LIST_DEPTH, workers)
 
     def break_even(self, live: int) -> float:
         # A round costs a pass over the triangle, and the calls that set it up. The number of threads must
@@ -177,9 +174,8 @@ class TriangleClusters:
     def nearest(self, names: np.ndarray) -> Neighbours:
         if self._minima.distance.min() == -np.inf:
             raise self._rule.nan_error()
-        self.saw_tie |= bool(self._minima.tied.any())
-        names = self.positions.names
-        return Neighbours(names, names[self._minima.nearest], _working_distances(self.triangle, self._minima))
+        self.saw_tie |= self._minima.any_tie()
+        return neighbours_ahead(self._rule, self.triangle, self._minima, self.positions)
 
     def merge(self, merges: Merges) -> None:
         size, height = self.positions.size.copy(), self.positions.height.copy()
@@ -207,6 +203,8 @@ class TriangleClusters:
         length, old_length = pair_count(new_count), pair_count(old_count)
         if length <= self._start:
             return 0
+        if self._start + old_length + length <= len(self._buffer):
+            return self._start + old_length
         if self._start + old_length + _shift(new_count) > len(self._buffer):
             self._buffer[:old_length] = self._buffer[self._start : self._start + old_length]
             self._start, self.triangle = (
@@ -218,7 +216,7 @@ class TriangleClusters:
     def _write(self, step: Round, moved_by: int) -> None:
         """Write the rows in bands from the bottom up, each clear of the old rows still to be read."""
         n, unions, dtype = len(step.kept), len(step.unions.a), self._buffer.dtype
-        scan = Scan(tie_ranks(self.positions.names, self._ties), np.arange(n), dtype)
+        scan = Scan(tie_ranks(self.positions.names, self._ties), np.arange(n), dtype, LIST_DEPTH)
 
         def task(thread: int, start: int, stop: int) -> None:
             row, spare = np.empty(len(step.size) + unions, dtype), np.empty((2, unions), dtype)
@@ -228,23 +226,10 @@ class TriangleClusters:
             )
 
         row_starts = moved_by + step.new_offset + np.arange(1, n + 1)
-        overlaps, stop = moved_by + pair_count(n) > 0, n
+        overlaps, stop = -pair_count(n) < moved_by < len(step.old.values), n
         while stop:
             unread_end = step.old.offset[step.kept[stop - 1]] + len(step.size)
             start = int(np.searchsorted(row_starts, unread_end)) if overlaps else 0
             self._workers.run(task, self._workers.split_uneven(1.5 * (n - np.arange(start, stop)), start))
             stop = start
         self._minima = scan.combined()
-
-
-class TriangleComponents:
-    """Single linkage on a triangle that is only read."""
-
-    def __init__(self, triangle: Triangle, workers: Workers) -> None:
-        self._triangle, self._workers, self.saw_tie = triangle, workers, False
-
-    def nearest_outside(self, cases: np.ndarray, component: np.ndarray, reach: np.ndarray) -> Neighbours:
-        cases = np.arange(len(component))
-        minima = scan_triangle(self._triangle, cases, component, self._workers)
-        self.saw_tie |= bool(minima.tied.any())
-        return Neighbours(cases, minima.nearest.astype(np.int64), _working_distances(self._triangle, minima))

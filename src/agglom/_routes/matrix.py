@@ -13,10 +13,11 @@ from agglom._merges import Merges, Outcome, concatenated, in_height_order, in_te
 from agglom._metrics.points import Points
 from agglom._metrics.stored import StoredRows, Triangle
 from agglom._nearest.flags import Flags
+from agglom._nearest.minima import TriangleComponents
 from agglom._nearest.positions import Positions
 from agglom._nearest.rows import opened_table
 from agglom._nearest.table import empty_table
-from agglom._nearest.triangle import TriangleClusters, TriangleComponents, buffer_length
+from agglom._nearest.triangle import TriangleClusters, buffer_length
 from agglom._plan.plan import Plan
 from agglom._plan.small import FEWEST_FOR_SHORTCUTS
 from agglom._routes.filling import filled_lower_triangle, row_loader, stored_triangle

@@ -1,0 +1,93 @@
+"""Finds the reciprocal pairs of later rounds too, so that one pass over a triangle serves several rounds.
+
+When a cluster's nearest neighbour merges with another, two stored distances give its distance to their union.
+If the next on its list is nearer than that, then under a reducible rule it is the nearest of all.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from agglom._metrics.stored import Triangle, read, working_value
+from agglom._nearest.minima import Minima
+from agglom._nearest.neighbours import Neighbours
+from agglom._nearest.positions import Positions
+from agglom._rules.rule import Cluster, Rule
+from agglom._runtime.compile import inlined, kernel, signed
+
+# A fourth place saves a tenth of the passes that are left, and costs as much in each.
+LIST_DEPTH = 3
+_MOST_SWEEPS = 6
+
+
+class State(NamedTuple):
+    """By position."""
+
+    names: np.ndarray
+    size: np.ndarray
+    height: np.ndarray
+    mate: np.ndarray  # or -1
+    distance: np.ndarray  # to the mate
+    passed: np.ndarray  # how many on the cluster's list have mates
+    to_unions: np.ndarray  # the least distance to their unions
+
+
+@inlined
+def _to_union(rule: Any, triangle: Triangle, state: State, c: int, one: int) -> float:
+    other = state.mate[one]
+    a, b = (one, other) if state.names[one] < state.names[other] else (other, one)
+    return rule.update(
+        read(triangle, a, c),
+        read(triangle, b, c),
+        state.distance[a],
+        Cluster(state.size[a], state.height[a]),
+        Cluster(state.size[b], state.height[b]),
+        Cluster(state.size[c], state.height[c]),
+    )
+
+
+@inlined
+def _nearest_unmated(
+    rule: Any, triangle: Triangle, minima: Minima, state: State, c: int
+) -> tuple[int, float]:
+    """-1 if the nearest of all may be a union."""
+    while state.passed[c] < len(minima.nearest):
+        other = signed(minima.nearest[state.passed[c], c])
+        distance = working_value(minima.distance[state.passed[c], c], triangle.reading)
+        if not distance < state.to_unions[c]:
+            break
+        if state.mate[other] < 0:
+            return other, distance
+        state.to_unions[c] = min(state.to_unions[c], _to_union(rule, triangle, state, c, other))
+        state.passed[c] += 1
+    return -1, np.inf
+
+
+@kernel
+def _find_mates(rule: Any, triangle: Triangle, minima: Minima, state: State) -> None:
+    for c in range(len(state.mate)):
+        state.mate[c], state.passed[c], state.to_unions[c] = -1, 0, np.inf
+    for _ in range(_MOST_SWEEPS):
+        found = False
+        for c in range(len(state.mate)):
+            other, distance = (
+                _nearest_unmated(rule, triangle, minima, state, c) if state.mate[c] < 0 else (-1, 0.0)
+            )
+            if other >= 0 and _nearest_unmated(rule, triangle, minima, state, other)[0] == c:
+                state.mate[c], state.mate[other], found = other, c, True
+                state.distance[c] = state.distance[other] = distance
+        if not found:
+            break
+    for c in range(len(state.mate)):
+        if state.mate[c] < 0:
+            state.mate[c] = minima.nearest[0, c]
+            state.distance[c] = working_value(minima.distance[0, c], triangle.reading)
+
+
+def neighbours_ahead(rule: Rule, triangle: Triangle, minima: Minima, positions: Positions) -> Neighbours:
+    """Each cluster's nearest; but for one that is sure to merge with another, that one."""
+    names = positions.names
+    (mate, passed), (distance, to_unions) = np.empty((2, len(names)), np.int64), np.empty((2, len(names)))
+    state = State(names, positions.size, positions.height, mate, distance, passed, to_unions)
+    _find_mates(rule.formulas, triangle, minima, state)
+    return Neighbours(names, names[mate], distance)
