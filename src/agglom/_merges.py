@@ -63,23 +63,38 @@ def pair_in_order(order: int) -> tuple[int, int]:
     return min(one, other), max(one, other)
 
 
-def joined_in_tie_order(names: np.ndarray, groups: np.ndarray, height: float, ties: Ties) -> Merges:
-    """The merges of clusters that are all equally far apart within each group. Both arrays are sorted."""
-    follows = np.flatnonzero(groups[1:] == groups[:-1]) + 1
-    if ties == "last":
-        follows = follows[::-1]
-        return Merges(names[follows - 1], names[follows], np.full(len(follows), height))
-    return Merges(
-        names[np.searchsorted(groups, groups[follows])], names[follows], np.full(len(follows), height)
-    )
+@kernel
+def _join_groups(first: np.ndarray, last: bool, links: np.ndarray, merges: Merges) -> int:
+    n, latest, linked, count = len(first), links[0], links[1], 0
+    for case in range(n):
+        previous = latest[first[case]] if first[case] != case else -1
+        latest[first[case]], linked[case] = case, previous if last else -1
+        if previous >= 0 and not last:
+            linked[previous] = case
+    for case in range(n - 1 if last else -1, -1, -1):
+        merges.low[count], merges.high[count] = linked[case], case
+        count += linked[case] >= 0
+    for case in range(0 if last else n):
+        member = linked[case] if first[case] == case else -1
+        while member >= 0:
+            merges.low[count], merges.high[count], member = case, member, linked[member]
+            count += 1
+    return count
+
+
+def merges_within_groups(first: np.ndarray, height: float, ties: Ties) -> Merges:
+    """The textbook's merges of clusters that are all equally far apart in each group, which `first` leads."""
+    merges = empty_merges(len(first))
+    merges.height.fill(height)
+    return merges.between(0, _join_groups(first, ties == "last", np.empty((2, len(first)), np.int64), merges))
 
 
 def completed(merges: Merges, n: int, ties: Ties, height: float = np.inf) -> Merges:
     """Join whatever a loop left apart."""
     if len(merges.low) == n - 1:
         return merges
-    apart = np.setdiff1d(np.arange(n), merges.high, assume_unique=True)
-    return concatenated(merges, joined_in_tie_order(apart, np.zeros_like(apart), height, ties))
+    apart = np.delete(np.arange(n), merges.high)
+    return concatenated(merges, merges_within_groups(np.zeros_like(apart), height, ties).renamed(apart))
 
 
 @kernel
@@ -97,7 +112,10 @@ def _sort_keys(merges: Merges, last: bool, latest: np.ndarray, height: np.ndarra
 
 def in_height_order(merges: Merges) -> Merges:
     """Equal heights keep their order."""
-    stages = np.argsort(merges.height, kind="stable")
+    stages = np.argsort(merges.height)
+    # A stable sort is several times slower.
+    if np.any(merges.height[stages[1:]] == merges.height[stages[:-1]]):
+        stages = np.argsort(merges.height, kind="stable")
     return Merges(merges.low[stages], merges.high[stages], merges.height[stages])
 
 

@@ -17,7 +17,7 @@ from agglom._inputs.options import Common, Options, check_options
 from agglom._inputs.precomputed import check_distances
 from agglom._inputs.roster import Roster
 from agglom._inputs.sparse import check_sparse_cases, prepare_sparse_points
-from agglom._merges import Merges, concatenated, in_textbook_order, joined_in_tie_order, number_nodes
+from agglom._merges import Merges, concatenated, merges_within_groups, number_nodes
 from agglom._metrics.builder import direct_sums
 from agglom._metrics.catalogue import MetricLike, find_metric
 from agglom._metrics.metric import Metric
@@ -287,8 +287,5 @@ def _pool_equal_cases(job: Job) -> tuple[Job, np.ndarray | None]:
 
 
 def _with_equal_cases(merges: Merges, first_equal: np.ndarray, job: Job) -> Merges:
-    n, by_group = len(first_equal), np.argsort(first_equal, kind="stable")
-    at_zero = in_textbook_order(
-        joined_in_tie_order(by_group, first_equal[by_group], 0.0, job.ties), n, job.ties
-    )
-    return concatenated(at_zero, merges.renamed(np.flatnonzero(first_equal == np.arange(n))))
+    kept = np.flatnonzero(first_equal == np.arange(len(first_equal)))
+    return concatenated(merges_within_groups(first_equal, 0.0, job.ties), merges.renamed(kept))

@@ -32,14 +32,16 @@ def first_equal_case(values: Array) -> np.ndarray | None:
 
 
 @inlined
-def _hash(case: np.ndarray) -> int:
-    total = unsigned(0)
+def _hash(case: np.ndarray, mask: int) -> int:
+    """-1 for a case with a NaN. It equals none, and many such would crowd one bucket."""
+    total, gaps = unsigned(0), 0
     for variable in range(unsigned(len(case))):
         # Adding 0 turns -0.0 into 0.0.
         bits = np.float64(case[variable] + 0.0).view(np.uint64)
         mixed = ((bits ^ (bits >> _HALF)) + variable * _MULTIPLIER) * _MULTIPLIER
         total += mixed ^ (mixed >> _HALF)
-    return signed(total * _MULTIPLIER >> _TOP)
+        gaps += case[variable] != case[variable]
+    return -1 if gaps else signed(total * _MULTIPLIER >> _TOP) & mask
 
 
 @inlined
@@ -55,8 +57,7 @@ def _by_hashing(cases: np.ndarray, buckets: np.ndarray, first: np.ndarray, start
     """A bucket holds 0, or one more than a case. Returns how many of these cases are copies."""
     mask, copies = len(buckets) - 1, 0
     for case in range(start, stop):
-        # A case with a NaN equals none, and many such would crowd one bucket.
-        first[case] = _hash(cases[case]) & mask if _are_equal(cases[case], cases[case]) else -1
+        first[case] = _hash(cases[case], mask)
     for case in range(start, stop):
         prefetch(buckets, first[min(case + _PREFETCH_AHEAD, stop - 1)])
         bucket, first[case] = first[case], case

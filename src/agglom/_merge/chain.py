@@ -1,8 +1,10 @@
-"""The nearest-neighbour chain as SciPy runs it, which decides how its ties fall under a reducible rule.
+"""The nearest-neighbour chain, for reducible rules.
 
 Follow nearest neighbours until two clusters point at each other, merge them, and go on from what is left of
-the chain (Murtagh, 1983). A chain starts at the lowest name. Among equally near neighbours the previous link
-comes first, and then the lowest name. A union takes the higher of its two names.
+the chain (Murtagh, 1983). That takes under 3n row scans on any data, with the rows in any order.
+
+SciPy's chain decides how its ties fall. It starts at the lowest name, prefers the previous link to any other
+that is as near, and gives a union the higher of its two names.
 """
 
 from typing import Any
@@ -35,48 +37,58 @@ def _swapped(rows: Rows) -> Rows:
     return Rows(*rows[:5], rows.other, rows.one, *rows[7:])
 
 
+@inlined
+def _nearest(rows: Rows, row: int) -> tuple[float, int]:
+    """Read a row into `one`. Returns its least distance, and that cluster's name if it is finite."""
+    read_row(rows, row, rows.one)
+    own, rows.rank[row] = rows.rank[row], GONE
+    distance, rank = nearest_in_row(rows.one, signed(0), rows.counts[WIDTH], rows.rank)
+    rows.rank[row] = own
+    return distance, signed(abs(rank)) if distance < np.inf else -1
+
+
 @kernel
-def advance(rule: Any, matrix: np.ndarray, table: np.ndarray, budget: int) -> int:
+def advance(rule: Any, matrix: np.ndarray, table: np.ndarray, as_scipy: bool, budget: int) -> int:
     """Merge until about `budget` distances have been read. The merges are recorded unsorted."""
     rows, whole = rows_in(matrix, table), table.view(np.int64)
     chain, place_of = whole[SPARE], whole[SPARE + 1]
-    length, lowest, in_one = rows.counts[CHAIN_LENGTH], 0, -1
+    length, lowest, last_read = rows.counts[CHAIN_LENGTH], 0, -1
     while budget > 0 and rows.counts[LIVE_ROWS] > 1:
         if needs_packing(rows):
-            budget, in_one = budget - pack(matrix, table, budget), -1
+            budget, last_read = budget - pack(matrix, table, budget), -1
             continue
         if not length:
             while rows.row_of[lowest] < 0:
                 lowest += 1
             chain[0], place_of[lowest], length = lowest, 0, 1
         tip, previous = chain[length - 1], chain[max(length - 2, 0)]
-        row, previous_row = rows.row_of[tip], rows.row_of[previous]
-        # The row that was read last is usually the previous link's, which a merge needs again.
-        rows, in_other, in_one = _swapped(rows), in_one, tip
-        read_row(rows, row, rows.one)
-        rows.rank[row] = GONE
-        distance, rank = nearest_in_row(rows.one, signed(0), rows.counts[WIDTH], rows.rank)
-        rows.rank[row], budget = tip, budget - rows.counts[WIDTH]
+        at_tip, at_previous = rows.row_of[tip], rows.row_of[previous]
+        # The row that was read last is often the previous link's, which a merge needs again.
+        rows, has_previous, last_read = _swapped(rows), last_read == previous, tip
+        distance, nearest = _nearest(rows, at_tip)
+        budget -= rows.counts[WIDTH]
         if distance == -np.inf:
             return NOT_A_NUMBER
         if distance == np.inf:
             drop(rows, tip)
             length -= 1
-            continue
         # Only rounding can lead further back than the previous link, which is then just as near.
-        if length < 2 or not (
-            rows.one[previous_row] == distance or _holds(chain, place_of, length, signed(rank))
+        elif _holds(chain, place_of, length, nearest) or (
+            as_scipy and length > 1 and rows.one[at_previous] == distance
         ):
-            chain[length], place_of[signed(rank)] = rank, length
+            if not has_previous:
+                read_row(rows, at_previous, rows.other)
+            a, b = (tip, previous) if (tip > previous) == as_scipy else (previous, tip)
+            rows, d_ab = (
+                rows if a == tip else _swapped(rows),
+                np.float64(matrix[entry_of(at_tip, at_previous)]),
+            )
+            tied = unite(rule, rows, rows.row_of[a], rows.row_of[b], d_ab, max(at_tip, at_previous))
+            record(table, min(a, b), max(a, b), d_ab, tied)
+            drop(rows, b)
+            length, last_read = length - 2, -1
+        else:
+            chain[length], place_of[nearest] = nearest, length
             length += 1
-            continue
-        if in_other != previous:
-            read_row(rows, previous_row, rows.other)
-        rows = rows if tip > previous else _swapped(rows)
-        low, high, d_ab = min(tip, previous), max(tip, previous), matrix[entry_of(row, previous_row)]
-        unite(rule, rows, rows.row_of[high], rows.row_of[low], d_ab, max(row, previous_row))
-        record(table, low, high, d_ab, False)
-        drop(rows, low)
-        length, in_one = length - 2, -1
     rows.counts[CHAIN_LENGTH] = length
     return PAUSED if rows.counts[LIVE_ROWS] > 1 else FINISHED

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from agglom._nearest.table import CASES, FINISHED, NOT_A_NUMBER, PAUSED, STAGES, count_of
-from agglom._rules.rule import Rule
 from agglom._runtime.workers import LONGEST_TASK, Workers
 
 _NANOSECONDS_PER_UPDATE = 8
@@ -15,17 +14,20 @@ _NANOSECONDS_PER_UPDATE = 8
 def drive(
     advance: Callable[..., int],
     arguments: tuple[Any, ...],
-    rule: Rule,
     table: np.ndarray,
+    nan_error: Callable[[], Exception],
     workers: Workers,
     earlier: int = 0,
 ) -> bool:
-    """Call `advance(*arguments, budget)` until it stops. Tells whether it finished, or else gave up."""
-    total = earlier + count_of(table, CASES) - 1
+    """Call `advance(*arguments, budget)` until it stops. Tells whether it finished, or else gave up.
+
+    `earlier` counts the merges of another loop before this one.
+    """
+    total = count_of(table, CASES) - 1
     while (status := advance(*arguments, LONGEST_TASK // _NANOSECONDS_PER_UPDATE)) == PAUSED:
         workers.report("merging", min(earlier + count_of(table, STAGES), total - 1), total)
     if status == NOT_A_NUMBER:
-        raise rule.nan_error()
+        raise nan_error()
     if status == FINISHED:
         workers.report("merging", total, total)
     return status == FINISHED

@@ -4,6 +4,8 @@ It needs each distance once, so it measures the cases as it goes, or reads a mat
 step links the case that it reaches to the one before, which is in its cluster by that height.
 """
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from agglom._metrics.metric import Metric
 from agglom._metrics.points import Points
 from agglom._metrics.stored import Triangle, read
 from agglom._metrics.tiles import packed, panel_distances
-from agglom._nearest.row_minimum import nearest_in_row
+from agglom._nearest.row_minimum import GONE
 from agglom._nearest.table import (
     BOUND,
     COUNTS,
@@ -28,17 +30,35 @@ from agglom._nearest.table import (
     STAGES,
     empty_table,
     record,
+    recorded,
     recorded_copy,
     start_counting,
 )
-from agglom._rules.rule import Rule
 from agglom._runtime.arrays import read_only
 from agglom._runtime.compile import inlined, kernel, signed, unsigned
-from agglom._runtime.formulas import where
-from agglom._runtime.lanes import lane_count, lanewise, load, prefetch, store
+from agglom._runtime.formulas import minimum, where
+from agglom._runtime.lanes import infinity, lane_count, lanewise, least, load, prefetch, store
 from agglom._runtime.workers import Workers
 
 _PREFETCH_AHEAD = 24
+
+
+@lanewise
+def _nearer(reach: Any, distance: Any, case: Any) -> Any:
+    return where(case < GONE, minimum(reach, where(distance == distance, distance, -math.inf)), reach)
+
+
+@lanewise
+def _equals(reach: Any, distance: Any) -> Any:
+    return reach == distance
+
+
+@lanewise
+def _where_equal(reach: Any, distance: Any, case: Any) -> Any:
+    return where(reach == distance, case, GONE)
+
+
+_lower = lanewise(lambda one, other: minimum(one, other))
 
 
 @kernel
@@ -46,7 +66,8 @@ def open_cases(table: np.ndarray, n: int) -> None:
     """The cases outside the tree lie at the front of RANK, each with its distance from the tree in BOUND."""
     start_counting(table, n)
     for case in range(unsigned(table.shape[1])):
-        table[RANK, case], table[BOUND, case], table.view(np.int64)[ROW_OF, case] = case, np.inf, case
+        table[RANK, case], table[BOUND, case] = case if case < n else GONE, np.inf
+        table.view(np.int64)[ROW_OF, case] = case
 
 
 @inlined
@@ -58,19 +79,19 @@ def _take_latest(table: np.ndarray) -> tuple[int, int, int]:
     place, count = place_of[latest], counts[LIVE_ROWS] - 1
     table[RANK, place], table[BOUND, place] = table[RANK, count], table[BOUND, count]
     place_of[signed(table[RANK, place])], counts[LIVE_ROWS] = place, count
+    table[RANK, count], table[BOUND, count] = GONE, np.inf
     return latest, place, count
 
 
 @inlined
-def _reach_nearest(table: np.ndarray, latest: int, count: int) -> int:
-    distance, case = nearest_in_row(table[BOUND], signed(0), count, table[RANK])
+def _reach(table: np.ndarray, latest: int, count: int, distance: float) -> int:
+    """Take the lowest case at this distance, which is the least."""
+    reach, outside, case = table[BOUND], table[RANK], np.inf
+    for first in range(0, count, lane_count(reach)):
+        if _equals(load(reach, first), distance):
+            case = min(case, least(_where_equal(load(reach, first), distance, load(outside, first))))
     record(table, latest, signed(case), distance, False)
     return NOT_A_NUMBER if distance == -np.inf else PAUSED if count > 1 else FINISHED
-
-
-@lanewise
-def _nearer(reach: Any, distance: Any) -> Any:
-    return where(distance >= reach, reach, distance)
 
 
 @kernel
@@ -83,10 +104,13 @@ def advance_on_cases(
         latest, place, count = _take_latest(table)
         for variable in range(cases.shape[1]):
             panels[place // lanes, variable, place % lanes] = panels[count // lanes, variable, count % lanes]
+        lowest = infinity(load(reach, 0))
         for panel in range(-(-count // lanes)):
-            distances = panel_distances(metric, variables, cases[latest], panels, panel)
-            store(reach, panel * lanes, _nearer(load(reach, panel * lanes), distances))
-        status, budget = _reach_nearest(table, latest, count), budget - count * (1 + variables // 16)
+            distances, first = panel_distances(metric, variables, cases[latest], panels, panel), panel * lanes
+            nearer = _nearer(load(reach, first), distances, load(table[RANK], first))
+            store(reach, first, nearer)
+            lowest = _lower(lowest, nearer)
+        status, budget = _reach(table, latest, count, least(lowest)), budget - count * (1 + variables // 16)
     return status
 
 
@@ -94,13 +118,14 @@ def advance_on_cases(
 def advance_on_triangle(triangle: Triangle, table: np.ndarray, budget: int) -> int:
     outside, reach, status = table[RANK], table[BOUND], PAUSED
     while budget > 0 and status == PAUSED:
-        latest, _, count = _take_latest(table)
+        (latest, _, count), lowest = _take_latest(table), np.inf
         for place in range(count):
             ahead = signed(outside[unsigned(min(place + _PREFETCH_AHEAD, count - 1))])
             prefetch(triangle.values, triangle.offset[unsigned(min(ahead, latest))] + max(ahead, latest))
             distance = read(triangle, latest, signed(outside[unsigned(place)]))
             reach[unsigned(place)] = min(reach[unsigned(place)], distance)
-        status, budget = _reach_nearest(table, latest, count), budget - count
+            lowest = min(lowest, reach[unsigned(place)])
+        status, budget = _reach(table, latest, count, lowest), budget - count
     return status
 
 
@@ -109,19 +134,28 @@ def on_squares(metric: Metric) -> Metric:
     return metric.square or metric
 
 
-def _steps(advance: Any, arguments: tuple[Any, ...], n: int, rule: Rule, workers: Workers) -> Merges:
+def _steps(
+    advance: Any, arguments: tuple[Any, ...], n: int, error: Callable[[int, int], Exception], workers: Workers
+) -> Merges:
     table = empty_table(n)
     open_cases(table, n)
-    drive(advance, (*arguments, table), rule, table, workers)
+    drive(
+        advance,
+        (*arguments, table),
+        table,
+        lambda: error(*(side[-1] for side in recorded(table)[:2])),
+        workers,
+    )
     return recorded_copy(table)
 
 
-def steps_on_cases(points: Points, rule: Rule, workers: Workers) -> Merges:
-    """For a metric that is never NaN."""
-    cases = read_only(np.ascontiguousarray(points.values, np.float64))
-    arguments = (points.metric.textbook_formulas, points.variables, cases, packed(cases))
-    return _steps(advance_on_cases, arguments, len(cases), rule, workers)
+def steps_on_cases(points: Points, workers: Workers, *, textbook: bool) -> Merges:
+    cases, metric = read_only(np.ascontiguousarray(points.values, np.float64)), points.metric
+    formulas = metric.textbook_formulas if textbook else metric.fused_formulas
+    arguments = (formulas, points.variables, cases, packed(cases, workers))
+    return _steps(advance_on_cases, arguments, len(cases), points.undefined_error, workers)
 
 
-def steps_on_triangle(triangle: Triangle, rule: Rule, workers: Workers) -> Merges:
-    return _steps(advance_on_triangle, (triangle,), len(triangle.offset), rule, workers)
+def steps_on_triangle(triangle: Triangle, workers: Workers) -> Merges:
+    """The triangle has no NaN."""
+    return _steps(advance_on_triangle, (triangle,), len(triangle.offset), AssertionError, workers)

@@ -39,11 +39,11 @@ from agglom._nearest.table import (
     NOT_A_NUMBER,
     PAUSED,
     RESCANS,
-    TIED,
     WIDTH,
     count_of,
     record,
     recorded_copy,
+    recorded_ties,
 )
 from agglom._rules.rule import Rule
 from agglom._runtime.compile import inlined, kernel, signed
@@ -121,12 +121,8 @@ def merge_sequentially(
     ties: Ties,
     workers: Workers,
     flags: Flags = None,
-    earlier: int = 0,
 ) -> tuple[Merges, np.ndarray]:
-    """Returns the finite merges in order, and which of them were tied.
-
-    `opened` makes the matrix and its table. `earlier` counts the merges of another loop before this one.
-    """
+    """Returns the finite merges in order, and which were tied. `opened` makes the matrix and its table."""
     last = ties == "last"
 
     def attempt(moves: bool) -> np.ndarray | None:
@@ -136,10 +132,9 @@ def merge_sequentially(
         scanners = workers if flags is None else Workers(1)
         scanners.run(lambda _, *span: scan_rows(matrix, table, flags, last, *span), spans)
         arguments = (rule.formulas, matrix, table, flags, last, moves)
-        return table if drive(advance, arguments, rule, table, workers, earlier) else None
+        return table if drive(advance, arguments, table, rule.nan_error, workers) else None
 
     table = attempt(True) if grows_hubs(rule) and flags is None else None
     table = attempt(False) if table is None else table
     assert table is not None
-    merges = recorded_copy(table)
-    return merges, table[TIED, : len(merges.low)] > 0
+    return recorded_copy(table), recorded_ties(table)

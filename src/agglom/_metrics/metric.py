@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from agglom._runtime.arrays import Array, namespace
 from agglom._runtime.bundles import Bundle
 from agglom._runtime.formulas import Program, trace, where
+from agglom._runtime.lanes import Style
 from agglom._runtime.portable import by_value
 
 
@@ -118,19 +119,22 @@ class Metric:
         squares = Metric("", lambda x, y: (x - y) ** 2).programs.step
         return self.grows_with_gaps and self.programs.step == squares
 
+    def _bundle(self, step: Style, finish: Style) -> Bundle:
+        return Bundle({"step": step, "finish": finish}, **self.programs._asdict())
+
     @functools.cached_property
     def textbook_formulas(self) -> Bundle:
         """Every operation rounds, as in SPSS, R and SciPy, so that ties fall as they do there."""
-        return Bundle(**self.programs._asdict())
+        return self._bundle(Style(), Style())
 
     @functools.cached_property
     def fused_formulas(self) -> Bundle:
-        return Bundle(fused=Programs._fields, **self.programs._asdict())
+        return self._bundle(Style(fused=True), Style(fused=True))
 
     @functools.cached_property
     def whole_formulas(self) -> Bundle:
-        """For float32 cases whose sums are exact. The finish rounds as the textbook's does."""
-        return Bundle(fused=("step",), widened=("finish",), **self.programs._asdict())
+        """For cases whose sums are exact, which may then be float32. The finish is the textbook's."""
+        return self._bundle(Style(fused=True), Style(widens=True))
 
 
 def taking_pair(formula: Callable[..., Any]) -> Callable[..., Any]:

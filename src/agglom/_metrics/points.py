@@ -125,8 +125,8 @@ def prepare_points(
     weights: np.ndarray | None = None,
 ) -> Points:
     """`precision` is the bytes of a stored distance. Sums are wider than that where the data needs it."""
-    xp = namespace(values)
-    if xp.any(xp.isnan(values)):
+    xp, found = namespace(values), extremes(values)
+    if found.has_nan:
         metric = _pairwise_form(metric)
     if metric.whiten:
         counts = np.ones(values.shape[0]) if weights is None else weights
@@ -135,7 +135,8 @@ def prepare_points(
         values = _prepared(values, metric, describe)
     # Cases on the unit sphere need only absolute accuracy, so they may be rounded.
     on_sphere = bool(metric.squared_euclidean and not metric.power)
-    smallest, largest = (1.0, 1.0) if on_sphere else extremes(values)[1:3]
+    found = extremes(values) if (metric.whiten or metric.prepare) and not on_sphere else found
+    smallest, largest = (1.0, 1.0) if on_sphere else (found.smallest, found.largest)
     # Taken from a large maximum, a similarity would lose its digits in float32.
     in_range = (
         fits_float32(smallest, largest, max(2, metric.degree)) and (metric.similarity_maximum or 0) <= 1

@@ -117,6 +117,19 @@ def copy_reversed(triangle: Triangle, start: int, stop: int, out: np.ndarray) ->
             own[column] = working_value(stored[unsigned(row - 1) - column], triangle.reading)
 
 
+@kernel
+def _swap_ends(values: np.ndarray, start: int, stop: int) -> None:
+    front, back = values[start:stop], values[len(values) - stop : len(values) - start]
+    for place in range(unsigned(len(front))):
+        mirror = unsigned(len(front) - 1) - place
+        front[place], back[mirror] = back[mirror], front[place]
+
+
+def reverse_in_place(condensed: np.ndarray, workers: Workers) -> None:
+    """Turn a condensed matrix into the lower triangle of its cases, last first."""
+    workers.run(lambda _, *span: _swap_ends(condensed, *span), workers.split(len(condensed) // 2, 1))
+
+
 class StoredRows:
     """The distances among some of a triangle's cases."""
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from agglom._metrics.metric import Metric, Pair
 from agglom._metrics.points import Points
-from agglom._metrics.whole import sums_exactly_in_float32
+from agglom._metrics.whole import for_exact_sums
 from agglom._runtime.arrays import read_only
 from agglom._runtime.compile import inlined, kernel, unsigned
 from agglom._runtime.lanes import LANE_BYTES, aligned_empty, lane_count, lanewise, load, store
@@ -36,10 +36,11 @@ def pack(cases: np.ndarray, panels: np.ndarray) -> None:
                     panels[unsigned(panel), variable, unsigned(lane)] = case[variable]
 
 
-def packed(cases: np.ndarray) -> np.ndarray:
-    lanes = LANE_BYTES // cases.itemsize
+def packed(cases: np.ndarray, workers: Workers) -> np.ndarray:
+    cases, lanes = read_only(cases), LANE_BYTES // cases.itemsize
     panels = aligned_empty((-(-len(cases) // lanes), cases.shape[1], lanes), cases.dtype)
-    pack(read_only(cases), panels)
+    spans = workers.split(len(panels), lanes * cases.shape[1])
+    workers.run(lambda _, start, stop: pack(cases[start * lanes : stop * lanes], panels[start:stop]), spans)
     return panels
 
 
@@ -165,14 +166,14 @@ class Tiles:
         self._cases = read_only(np.ascontiguousarray(points.values, f"f{points.precision}"))
         self._pair_cost = pair_cost(points)
         self.columns = points.count - first_column
+        self._panels: np.ndarray | None = None
         if (metric := points.metric).function:
             return
-        if points.precision == 8 and sums_exactly_in_float32(metric, self._cases):
-            self._cases, self._formulas = read_only(self._cases.astype(np.float32)), metric.whole_formulas
-            self._pair_cost = pair_cost(points._replace(precision=4))
+        if points.precision == 8 and (exact := for_exact_sums(metric, self._cases)) is not None:
+            self._cases, self._formulas = read_only(exact), metric.whole_formulas
+            self._pair_cost = pair_cost(points._replace(precision=exact.itemsize))
         else:
             self._formulas = metric.textbook_formulas if textbook else metric.fused_formulas
-        self._panels = packed(self._cases[first_column:])
 
     def fill(
         self, layout: Layout, out: np.ndarray, workers: Workers, first_row: int = 0, stage: str = ""
@@ -182,9 +183,12 @@ class Tiles:
         if self._points.metric.function:
             self._call_function(cases, layout, out, first_row)
             return
+        if self._panels is None:
+            self._panels = packed(self._cases[self._first_column :], workers)
+        panels = self._panels
 
         def write(part: Layout, start: int, stop: int) -> None:
-            if fill_rows(self._formulas, self._points.variables, cases, self._panels, part, start, stop, out):
+            if fill_rows(self._formulas, self._points.variables, cases, panels, part, start, stop, out):
                 for row in range(start, stop):
                     self._check_row(part, out, row, first_row)
 

@@ -1,4 +1,4 @@
-"""Tells when float32 sums are exact. They then give the bits of float64 sums, at up to four times the speed.
+"""Tells when sums are exact. Fused or float32 sums then give the textbook's bits, up to four times as fast.
 
 Scales, counts, presences and pixels are all small whole numbers.
 """
@@ -11,8 +11,8 @@ from agglom._runtime.compile import kernel
 from agglom._runtime.formulas import maximum, minimum
 from agglom._runtime.lanes import infinity, lane_count, lanewise, least, load, negated
 
-# Half of what float32 counts to, since a term may add two values.
-_LARGEST_SUM = 2.0**23
+# Below what each type counts to, since a term may add two values.
+_LARGEST_SUMS = {np.float32: 2.0**23, np.float64: 2.0**50}
 _FEWEST_VARIABLES, _FEWEST_CASES = 8, 64
 # Adding this to a small number rounds it to a whole one.
 _ROUNDER = 1.5 * 2.0**52
@@ -42,10 +42,16 @@ def _span(values: np.ndarray) -> float:
     return max(-least(negated(highest)), 0.0) - min(least(lowest), 0.0)
 
 
-def sums_exactly_in_float32(metric: Metric, cases: np.ndarray) -> bool:
-    """`cases` are prepared, float64 and C-contiguous. False also where they are too few to gain by it."""
+def for_exact_sums(metric: Metric, cases: np.ndarray) -> np.ndarray | None:
+    """Prepared, C-contiguous float64 cases in the narrowest type that sums them exactly, if one does.
+
+    None also where they are too few to gain by it.
+    """
     n, width = cases.shape
     if not metric.whole_terms or width < _FEWEST_VARIABLES or n < _FEWEST_CASES or cases.item(-1) % 1:
-        return False
+        return None
     span = _span(read_only(cases.reshape(-1)))
-    return span < _LARGEST_SUM and width * span**metric.power < _LARGEST_SUM
+    for dtype, largest in _LARGEST_SUMS.items():
+        if span < largest and width * span**metric.power < largest:
+            return cases.astype(dtype, copy=False)
+    return None

@@ -22,7 +22,7 @@ class DeviceTriangle:
         self._rule, self._ties, self._xp = rule, ties, namespace(values)
 
     def break_even(self, live: int) -> float:
-        if pair_count(len(self.positions.names)) + pair_count(live) > self.host_entries:
+        if pair_count(len(self.positions.names)) > self.host_entries:
             return 0
         # Launching a round takes as long as a few merges on the host.
         return min(4, 500 / (20 + live / 100))

@@ -6,7 +6,7 @@ triangle is then packed, which brings it into ever faster caches.
 """
 
 import math
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -64,26 +64,29 @@ def rows_in(matrix: np.ndarray, table: np.ndarray) -> Rows:
 
 
 @kernel
-def open_rows(matrix: np.ndarray, table: np.ndarray, n: int, first_rank: int, rank_step: int) -> None:
-    """Start from n lone cases, whose ranks run from `first_rank`."""
-    rows = rows_in(matrix, table)
+def open_rows(matrix: np.ndarray, table: np.ndarray, n: int, names: np.ndarray, last: bool) -> None:
+    """Start from lone cases. `names` has each row's, which is below n; or -1 for a row that is gone."""
+    rows, count = rows_in(matrix, table), 0
     start_counting(table, n)
     for row in range(unsigned(len(rows.rank))):
         rows.rank[row], rows.bound[row], rows.one[row], rows.other[row] = GONE, np.inf, 0, 0
     for row in range(unsigned(len(rows.size))):
-        rows.size[row], rows.height[row], rows.live[row] = 1, 0, row
-    for row in range(n):
-        rows.rank[unsigned(row)] = first_rank + rank_step * row
-        rows.row_of[unsigned(abs(first_rank + rank_step * row))] = row
+        rows.size[row], rows.height[row], rows.row_of[row] = 1, 0, -1
+    for row in range(unsigned(len(names))):
+        name = names[row]
+        if name >= 0:
+            rows.rank[row], rows.row_of[unsigned(name)], rows.live[count] = -name if last else name, row, row
+            count += 1
+    rows.counts[WIDTH], rows.counts[LIVE_ROWS] = len(names), count
 
 
 def opened_table(
-    matrix: np.ndarray, size: np.ndarray, order: Ties | Literal["reversed"], height: Any = 0.0
+    matrix: np.ndarray, n: int, names: np.ndarray, ties: Ties, size: np.ndarray, height: Any = 0.0
 ) -> np.ndarray:
-    """`reversed` says that the last row has the lowest name, and that ties go to the first."""
-    n, table = len(size), empty_table(len(size))
-    open_rows(matrix, table, n, n - 1 if order == "reversed" else 0, 1 if order == "first" else -1)
-    table[at.SIZE, :n], table[at.HEIGHT, :n] = size, height
+    """`size` and `height` go by row."""
+    table = empty_table(n)
+    open_rows(matrix, table, n, np.ascontiguousarray(names), ties == "last")
+    table[at.SIZE, : len(names)], table[at.HEIGHT, : len(names)] = size, height
     return table
 
 

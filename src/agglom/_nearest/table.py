@@ -61,3 +61,7 @@ def recorded_copy(table: np.ndarray) -> Merges:
     """It does not keep the table alive."""
     low, high, height = recorded(table)
     return Merges(low.copy(), high.copy(), height.copy())
+
+
+def recorded_ties(table: np.ndarray) -> np.ndarray:
+    return table[TIED, : count_of(table, STAGES)] > 0

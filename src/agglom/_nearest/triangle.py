@@ -169,7 +169,7 @@ class TriangleClusters:
     def break_even(self, live: int) -> float:
         # A round costs a pass over the triangle, and the calls that set it up. The number of threads must
         # not enter, as the loop that takes over rounds differently.
-        return live / 30 + 100_000 / live
+        return live / 14 + 200_000 / live
 
     def nearest(self, names: np.ndarray) -> Neighbours:
         if self._minima.distance.min() == -np.inf:
@@ -191,12 +191,9 @@ class TriangleClusters:
         self._write(step, start - self._start)
         self.triangle, self._start = Triangle(read_only(values), offset), start
 
-    def unused(self, length: int) -> np.ndarray | None:
-        """So many entries of the buffer, clear of the triangle, if there is room."""
-        end = self._start + len(self.triangle.values)
-        if length <= self._start:
-            return self._buffer[:length]
-        return self._buffer[end : end + length] if end + length <= len(self._buffer) else None
+    def own_values(self) -> np.ndarray:
+        """The triangle, to be overwritten. There must have been a round."""
+        return self._buffer[self._start : self._start + len(self.triangle.values)]
 
     def _place_triangle(self, old_count: int, new_count: int) -> int:
         """Where in the buffer the next triangle starts."""
@@ -211,7 +208,7 @@ class TriangleClusters:
                 0,
                 self.triangle._replace(values=read_only(self._buffer[:old_length])),
             )
-        return self._start + old_length + _shift(new_count) - length
+        return len(self._buffer) - length
 
     def _write(self, step: Round, moved_by: int) -> None:
         """Write the rows in bands from the bottom up, each clear of the old rows still to be read."""
@@ -230,6 +227,6 @@ class TriangleClusters:
         while stop:
             unread_end = step.old.offset[step.kept[stop - 1]] + len(step.size)
             start = int(np.searchsorted(row_starts, unread_end)) if overlaps else 0
-            self._workers.run(task, self._workers.split_uneven(1.5 * (n - np.arange(start, stop)), start))
+            self._workers.run(task, self._workers.split_uneven(3 * (n - np.arange(start, stop)), start))
             stop = start
         self._minima = scan.combined()

@@ -52,15 +52,17 @@ def choose(job: Job, route: str, memory: float) -> Plan:
     if job.n > MOST_CASES:
         raise ValueError(f"{job.n:,} cases are more than the limit of {MOST_CASES:,}")
     plans = sorted(candidates(job, route), key=_price)
-    host_room = room_on_host(job.n**2 * 8, memory)
-    device_room = (
-        min(memory, free_memory_beside(job.source.values)) if is_cuda(job.source.values) else host_room
-    )
     for plan in plans:
-        if plan.memory <= (device_room if plan.on_device else host_room):
-            return _with_pool(plan, job, host_room)
+        if plan.memory <= _room(job, plan, memory):
+            return _with_pool(plan, job, memory)
     least = min(plans, key=lambda plan: plan.memory)
-    raise MemoryError(_shortage(job, least, device_room if least.on_device else host_room, memory, route))
+    raise MemoryError(_shortage(job, least, _room(job, least, memory), memory, route))
+
+
+def _room(job: Job, plan: Plan, cap: float) -> float:
+    if plan.on_device and is_cuda(job.source.values):
+        return min(cap, free_memory_beside(job.source.values))
+    return room_on_host(plan.memory, cap)
 
 
 def check_room_for_graph(n: int, entries: int, memory: float) -> None:
@@ -73,14 +75,17 @@ def check_room_for_graph(n: int, entries: int, memory: float) -> None:
         )
 
 
-def _with_pool(plan: Plan, job: Job, host_room: float) -> Plan:
-    """Add the spare memory, within one square matrix in all. Only what is needed will be touched."""
-    used = 0 if plan.on_device else plan.memory
+def _with_pool(plan: Plan, job: Job, cap: float) -> Plan:
+    """Add the host's spare memory, within one square matrix in all. Only what is needed will be touched."""
+    if plan.loop != "chain" and plan.route != "device":
+        return plan
+    square = job.n**2 * job.precision
     # Whole pages and the allocator's slack also count against a cap.
-    spare = int(max(0, min(0.98 * host_room, job.n**2 * job.precision) - used))
-    if plan.loop == "chain":
-        return replace(plan, memory=plan.memory + spare, pool=plan.pool + spare)
-    return replace(plan, pool=plan.pool + spare)
+    room = min(0.98 * room_on_host(square, cap), square)
+    if plan.on_device:
+        return replace(plan, pool=int(room))
+    spare = int(max(0, room - plan.memory))
+    return replace(plan, memory=plan.memory + spare, pool=plan.pool + spare)
 
 
 def _shortage(job: Job, plan: Plan, room: float, cap: float, route: str) -> str:

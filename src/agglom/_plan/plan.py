@@ -18,7 +18,9 @@ class Plan:
     memory: int  # working bytes, where the merging happens
     on_device: bool = False
     cost: float = field(default=0, repr=False)  # rough nanoseconds, only to compare plans
-    pool: int = field(default=0, repr=False)  # host bytes for the chain's rows, or for stalled rounds
+    pool: int = field(
+        default=0, repr=False
+    )  # host bytes for the chain's rows, or for a device's stalled rounds
     host_search: str = field(default="", repr=False)  # takes over if a device cannot tell neighbours apart
 
     def __str__(self) -> str:

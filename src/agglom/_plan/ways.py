@@ -54,11 +54,11 @@ def _sequential_plan(job: Job, cost: float = 0) -> Plan:
 
 
 def grows_on_cases(job: Job) -> bool:
-    """Whether Prim's algorithm should measure as it goes. It cannot say which distance is NaN."""
+    """Whether Prim's algorithm should measure as it goes."""
     points = job.source
     return (
         isinstance(points, Points)
-        and points.metric.grows_with_gaps
+        and not points.metric.function
         and measures_as_it_grows(job.n, points.variables)
     )
 

@@ -1,6 +1,6 @@
 """The centres route: no matrix, only a search for each cluster's nearest."""
 
-import contextlib
+import functools
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from agglom._metrics.tiles import Tiles
 from agglom._nearest.blocks import MeasuredComponents
 from agglom._nearest.centres import fits_float32, on_host, starting_space
 from agglom._nearest.host import DescentSearch, SweepSearch
+from agglom._nearest.kd_order import kd_order
 from agglom._nearest.products import ProductSearch, TooManyRivals
 from agglom._plan.plan import Plan
 from agglom._routes.device import blocks_of
@@ -24,6 +25,8 @@ from agglom._routes.shards import ShardedSearch
 from agglom._rules.rule import Centres
 from agglom._runtime.arrays import evaluate, to_host
 from agglom._runtime.layouts import rectangle
+
+_CACHED_CASES, _CASES_PER_CELL = 10_000, 1024
 
 
 def _search(job: Job, points: Points, search: str) -> Any:
@@ -62,7 +65,7 @@ def _measured_components(job: Job, points: Points) -> MeasuredComponents:
     return MeasuredComponents(rows_of, np.empty(0))
 
 
-def _merge_moving(job: Job, points: Points, loop: str, search_name: str) -> tuple[Merges, bool]:
+def _merge_moving(job: Job, points: Points, search_name: str, loop: str) -> Outcome:
     search, merges, unfinished = _search(job, points, search_name), concatenated(), True
     if loop == "rounds":
         merges, unfinished = merge_in_rounds(search, job.n, job.ties, job.workers)
@@ -72,30 +75,42 @@ def _merge_moving(job: Job, points: Points, loop: str, search_name: str) -> tupl
     if found:
         rest, tied = merge_greedily(on_host(space), found, job.ties, job.workers)
         merges, saw_tie = concatenated(merges, rest), saw_tie or tied
-    return in_textbook_order(merges, job.n, job.ties) if job.rule.reducible else merges, saw_tie
+    merges = in_textbook_order(merges, job.n, job.ties) if job.rule.reducible else merges
+    return Outcome(_finished(points, merges), saw_tie)
 
 
 def merge_centres(job: Job, plan: Plan) -> Outcome:
-    with contextlib.suppress(TooManyRivals):
-        return _merge(job, plan.loop, plan.search)
-    return _merge(job, plan.loop, plan.host_search)
-
-
-def _merge(job: Job, loop: str, search_name: str) -> Outcome:
     points = job.source
     assert isinstance(points, Points)
-    if loop == "spanning":
-        search = _search(job, points, search_name)
-        merges, saw_tie = merge_by_spanning(search, job.n, job.workers), search.saw_tie
-        if len(merges.height) and merges.height[0] == -np.inf:
-            raise points.undefined_error(merges.low[0], merges.high[0])
-    else:
-        merges, saw_tie = _merge_moving(job, points, loop, search_name)
-    if points.metric.is_euclidean and search_name != "rows":
-        heights = evaluate(points.metric.programs.finish, merges.height, points.variables, 0.0, 0.0)
-        merges = merges._replace(height=heights)
-    return (
-        Outcome(merges_along(merges, job.n), saw_tie, links=merges)
-        if loop == "spanning"
-        else Outcome(merges, saw_tie)
+    merge = _span if plan.loop == "spanning" else functools.partial(_merge_moving, loop=plan.loop)
+    try:
+        return merge(job, points, plan.search)
+    except TooManyRivals:
+        pass
+    return merge(job, points, plan.host_search)
+
+
+def _finished(points: Points, merges: Merges) -> Merges:
+    """A search works on the squares of any Euclidean measure."""
+    if not points.metric.is_euclidean:
+        return merges
+    return merges._replace(
+        height=evaluate(points.metric.programs.finish, merges.height, points.variables, 0.0, 0.0)
     )
+
+
+def _in_tree_order(job: Job, points: Points) -> np.ndarray:
+    space = starting_space(to_host(points.values), points.variables, np.ones(job.n), None)
+    return kd_order(space, np.arange(job.n), _CASES_PER_CELL, job.workers).astype(np.int64)
+
+
+def _span(job: Job, points: Points, search_name: str) -> Outcome:
+    # Numbered by where they lie, the cases of a component and their neighbours share cache lines.
+    order = _in_tree_order(job, points) if search_name == "descent" and job.n > _CACHED_CASES else None
+    search = _search(job, points if order is None else points.on_host().among(order), search_name)
+    links = merge_by_spanning(search, job.n, job.workers)
+    links = links if order is None else links.renamed(order)
+    if len(links.height) and links.height[0] == -np.inf:
+        raise points.undefined_error(links.low[0], links.high[0])
+    links = links if search_name == "rows" else _finished(points, links)
+    return Outcome(merges_along(links, job.n), search.saw_tie, links=links)

@@ -12,11 +12,10 @@ from agglom._merge.spanning import merge_by_spanning, merges_along
 from agglom._merges import Outcome, in_textbook_order
 from agglom._metrics.builder import Blocks, write_condensed
 from agglom._metrics.points import Points
-from agglom._metrics.stored import Triangle
 from agglom._metrics.stored_blocks import StoredBlocks
 from agglom._nearest.device_triangle import DeviceTriangle
 from agglom._plan.plan import Plan
-from agglom._routes.matrix import finish_sequentially
+from agglom._routes.matrix import finish_by_chain
 from agglom._runtime.arrays import (
     Array,
     as_float,
@@ -30,7 +29,7 @@ from agglom._runtime.arrays import (
 )
 from agglom._runtime.compile import kernel
 from agglom._runtime.devices import downloaded
-from agglom._runtime.layouts import Layout, pair_count, upper_triangle
+from agglom._runtime.layouts import Layout, pair_count
 from agglom._runtime.workers import Workers
 
 _DOWNLOAD_ELEMENTS = 1 << 23
@@ -86,11 +85,9 @@ def merge_on_device(job: Job, plan: Plan) -> Outcome:
     merges, stalled = merge_in_rounds(clusters, job.n, job.ties, job.workers)
     if not stalled:
         return Outcome(in_textbook_order(merges, job.n, job.ties), clusters.saw_tie)
-    count = len(clusters.positions.names)
-    triangle = Triangle(
-        read_only(to_host(clusters.values[1 : 1 + pair_count(count)])), upper_triangle(count).offset
-    )
-    return finish_sequentially(job, merges, triangle, clusters.positions, clusters.saw_tie)
+    condensed = to_host(clusters.values[1 : 1 + pair_count(len(clusters.positions.names))])
+    so_far = Outcome(merges, clusters.saw_tie)
+    return finish_by_chain(job, so_far, np.require(condensed, requirements=["C", "W"]), clusters.positions)
 
 
 @kernel

@@ -151,13 +151,21 @@ def _write_stages(settings: Settings, table: np.ndarray, merges: Merges, out: St
         heights[stage] = math.copysign(math.sqrt(abs(height)), height) if settings.takes_root else height
 
 
+@inlined
+def open_in_order(matrix: np.ndarray, table: np.ndarray, n: int, first: int, step: int, last: bool) -> None:
+    names = table.view(np.int64)[at.LOW][:n]
+    for row in range(n):
+        names[unsigned(row)] = first + step * row
+    open_rows(matrix, table, n, names, last)
+
+
 @kernel
 def merge(rule: Any, settings: Settings, scratch: np.ndarray, is_open: bool, out: StageArrays) -> bool:
     """Run the textbook loop on the matrix in the scratch."""
     n, last = len(out[1]) + 1, settings.last
     table, matrix = carve(scratch, n)
     if not is_open:
-        open_rows(matrix, table, n, signed(0), 1 - 2 * last)
+        open_in_order(matrix, table, n, signed(0), signed(1), last)
     sequential.scan_rows(matrix, table, None, last, signed(0), n)
     status = sequential.advance(rule, matrix, table, None, last, settings.moves, UNLIMITED)
     if status != FINISHED or len(recorded(table).low) < n - 1:

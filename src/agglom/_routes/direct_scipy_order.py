@@ -10,9 +10,8 @@ import numpy as np
 from agglom._merge import chain, heap_order
 from agglom._merges import number_nodes
 from agglom._nearest import table as at
-from agglom._nearest.rows import open_rows
 from agglom._nearest.table import FINISHED, recorded
-from agglom._routes.direct import UNLIMITED, carve, merges_by_height
+from agglom._routes.direct import UNLIMITED, carve, merges_by_height, open_in_order
 from agglom._runtime.compile import flag, kernel, signed
 
 
@@ -33,14 +32,16 @@ def _write_matrix(table: np.ndarray, sorts: bool, out: np.ndarray) -> bool:
 @kernel
 def by_chain(rule: Any, scratch: np.ndarray, out: np.ndarray) -> bool:
     table, matrix = carve(scratch, len(out) + 1)
-    open_rows(matrix, table, len(out) + 1, len(out), signed(-1))
-    return chain.advance(rule, matrix, table, UNLIMITED) == FINISHED and _write_matrix(table, flag(True), out)
+    open_in_order(matrix, table, len(out) + 1, len(out), signed(-1), flag(False))
+    return chain.advance(rule, matrix, table, flag(True), UNLIMITED) == FINISHED and _write_matrix(
+        table, flag(True), out
+    )
 
 
 @kernel
 def by_heap(rule: Any, scratch: np.ndarray, out: np.ndarray) -> bool:
     table, matrix = carve(scratch, len(out) + 1)
-    open_rows(matrix, table, len(out) + 1, len(out), signed(-1))
+    open_in_order(matrix, table, len(out) + 1, len(out), signed(-1), flag(False))
     heap_order.scan_rows(matrix, table, signed(0), len(out))
     status = heap_order.advance(rule, matrix, table, UNLIMITED)
     return status == FINISHED and _write_matrix(table, flag(False), out)

@@ -3,35 +3,37 @@
 import numpy as np
 
 from agglom._inputs.job import Job
+from agglom._merge import chain
+from agglom._merge.driver import drive
 from agglom._merge.equal_cases import Copies, find_copies, merge_copies
 from agglom._merge.pooled_chain import PooledChain
 from agglom._merge.prim import on_squares, steps_on_cases
 from agglom._merge.rounds import merge_in_rounds
 from agglom._merge.sequential import merge_sequentially
 from agglom._merge.spanning import merge_by_spanning, merges_along
-from agglom._merges import Merges, Outcome, concatenated, in_height_order, in_textbook_order
+from agglom._merges import Outcome, concatenated, in_height_order, in_textbook_order
 from agglom._metrics.points import Points
-from agglom._metrics.stored import StoredRows, Triangle
+from agglom._metrics.stored import reverse_in_place
 from agglom._nearest.flags import Flags
 from agglom._nearest.minima import TriangleComponents
 from agglom._nearest.positions import Positions
 from agglom._nearest.rows import opened_table
-from agglom._nearest.table import empty_table
+from agglom._nearest.table import empty_table, recorded, recorded_ties
 from agglom._nearest.triangle import TriangleClusters, buffer_length
 from agglom._plan.plan import Plan
 from agglom._plan.small import FEWEST_FOR_SHORTCUTS
 from agglom._routes.filling import filled_lower_triangle, row_loader, stored_triangle
-from agglom._runtime.layouts import RowSource, lower_triangle, pair_count
+from agglom._runtime.layouts import RowSource
 
 
 def merge_matrix(job: Job, plan: Plan, source: RowSource | None = None) -> Outcome:
     """`source` takes the place of the job's own distances in the sequential loop."""
     if plan.loop == "rounds":
-        return _rounds(job, plan.pool)
+        return _rounds(job)
     if plan.loop == "chain":
-        return _chain(job, plan.pool)
+        return _pooled_chain(job, plan.pool)
     if plan.loop == "spanning" and not job.textbook:
-        return _spanning(job)
+        return _spanning(job, plan)
     if copies := _copies(job):
         return _with_copies(job, copies) or sequential(job, source)
     return (_untied_spanning(job, plan) if plan.loop == "spanning" else None) or sequential(job, source)
@@ -40,7 +42,7 @@ def merge_matrix(job: Job, plan: Plan, source: RowSource | None = None) -> Outco
 def sequential(job: Job, source: RowSource | None = None, flags: Flags = None) -> Outcome:
     def opened() -> tuple[np.ndarray, np.ndarray]:
         matrix = filled_lower_triangle(job, source)
-        return matrix, opened_table(matrix, job.sizes, job.ties)
+        return matrix, opened_table(matrix, job.n, np.arange(job.n), job.ties, job.sizes)
 
     merges, tied = merge_sequentially(job.rule, opened, job.ties, job.workers, flags)
     return Outcome(merges, bool(tied.any()), tied)
@@ -50,7 +52,9 @@ def _copies(job: Job) -> Copies | None:
     points = job.source
     if not (job.textbook and job.weights is None and job.n >= FEWEST_FOR_SHORTCUTS):
         return None
-    return find_copies(job.rule, points.metric, points.values) if isinstance(points, Points) else None
+    return (
+        find_copies(job.rule, points.metric, points.values, job.ties) if isinstance(points, Points) else None
+    )
 
 
 class _NotToldApart(Exception):
@@ -63,7 +67,7 @@ def _with_copies(job: Job, copies: Copies) -> Outcome | None:
 
     def opened() -> tuple[np.ndarray, np.ndarray]:
         matrix, table = filled_lower_triangle(distinct), empty_table(job.n)
-        if not merge_copies(job.rule.formulas, matrix, table, copies, job.ties == "last"):
+        if not merge_copies(job.rule.formulas, matrix, table, copies):
             raise _NotToldApart
         return matrix, table
 
@@ -74,63 +78,47 @@ def _with_copies(job: Job, copies: Copies) -> Outcome | None:
     return Outcome(merges, True, tied)
 
 
-def _spanning(job: Job) -> Outcome:
-    components = TriangleComponents(stored_triangle(job)[0], job.workers)
-    links = merge_by_spanning(components, job.n, job.workers)
-    return Outcome(merges_along(links, job.n), components.saw_tie, links=links)
+def _spanning(job: Job, plan: Plan) -> Outcome:
+    if isinstance(points := job.source, Points) and plan.search == "rows":
+        on_host = points.on_host()._replace(metric=on_squares(points.metric))
+        links = in_height_order(steps_on_cases(on_host, job.workers, textbook=job.textbook))
+        links = links._replace(height=np.sqrt(links.height)) if points.metric.square else links
+        saw_tie = bool(np.any(links.height[1:] == links.height[:-1]))
+    else:
+        components = TriangleComponents(stored_triangle(job)[0], job.workers)
+        links, saw_tie = merge_by_spanning(components, job.n, job.workers), components.saw_tie
+    return Outcome(merges_along(links, job.n), saw_tie, links=links)
 
 
 def _untied_spanning(job: Job, plan: Plan) -> Outcome | None:
     """Single linkage does no arithmetic, so with distinct heights there is only one possible tree."""
-    if isinstance(points := job.source, Points) and plan.search == "rows":
-        steps = steps_on_cases(points._replace(metric=on_squares(points.metric)), job.rule, job.workers)
-        steps = steps._replace(height=np.sqrt(steps.height)) if points.metric.square else steps
-        merges = merges_along(in_height_order(steps), job.n)
-    else:
-        merges = _spanning(job).merges
+    merges = _spanning(job, plan).merges
     rises = len(merges.low) == job.n - 1 and np.all(np.diff(merges.height, append=np.inf) > 0)
     return Outcome(merges, False, np.zeros(job.n - 1, np.bool_)) if rises else None
 
 
-def _rounds(job: Job, pool_bytes: int) -> Outcome:
+def _rounds(job: Job) -> Outcome:
     triangle, buffer = stored_triangle(job, buffer_length(job.n))
     buffer = np.empty(buffer_length(job.n), job.dtype) if buffer is None else buffer
     clusters = TriangleClusters(job.rule, triangle, buffer, job.sizes, job.ties, job.workers)
     merges, stalled = merge_in_rounds(clusters, job.n, job.ties, job.workers)
     if not stalled:
         return Outcome(in_textbook_order(merges, job.n, job.ties), clusters.saw_tie)
-    length = pair_count(job.n - len(merges.low))
-    out = clusters.unused(length)
-    if out is not None or length * job.precision <= pool_bytes:
-        return finish_sequentially(job, merges, clusters.triangle, clusters.positions, clusters.saw_tie, out)
-    # There is no room for a second triangle, so little can have been merged.
-    del clusters, triangle, buffer
-    anew = sequential(job)
-    return Outcome(in_textbook_order(anew.merges, job.n, job.ties), anew.saw_tie)
+    return finish_by_chain(job, Outcome(merges, clusters.saw_tie), clusters.own_values(), clusters.positions)
 
 
-def finish_sequentially(
-    job: Job,
-    done: Merges,
-    triangle: Triangle,
-    positions: Positions,
-    saw_tie: bool,
-    out: np.ndarray | None = None,
-) -> Outcome:
-    """Take over from rounds that have stalled."""
-    by_name = positions.occupied[np.argsort(positions.names[positions.occupied])]
-
-    def opened() -> tuple[np.ndarray, np.ndarray]:
-        matrix = np.empty(pair_count(len(by_name)), job.dtype) if out is None else out
-        StoredRows(triangle, by_name).fill(lower_triangle(len(by_name)), matrix, job.workers)
-        return matrix, opened_table(matrix, positions.size[by_name], job.ties, positions.height[by_name])
-
-    rest, tied = merge_sequentially(job.rule, opened, job.ties, job.workers, earlier=len(done.low))
-    merges = concatenated(done, rest.renamed(positions.names[by_name]))
-    return Outcome(in_textbook_order(merges, job.n, job.ties), saw_tie or bool(tied.any()))
+def finish_by_chain(job: Job, so_far: Outcome, condensed: np.ndarray, positions: Positions) -> Outcome:
+    """Take over from rounds that have stalled, in their own memory."""
+    reverse_in_place(condensed, job.workers)
+    names, size, height = positions.names[::-1], positions.size[::-1], positions.height[::-1]
+    table = opened_table(condensed, job.n, names, job.ties, size, height)
+    arguments = (job.rule.formulas, condensed, table, False)
+    drive(chain.advance, arguments, table, job.rule.nan_error, job.workers, earlier=len(so_far.merges.low))
+    merges = in_textbook_order(concatenated(so_far.merges, recorded(table)), job.n, job.ties)
+    return Outcome(merges, so_far.saw_tie or bool(recorded_ties(table).any()))
 
 
-def _chain(job: Job, pool_bytes: int) -> Outcome:
+def _pooled_chain(job: Job, pool_bytes: int) -> Outcome:
     pool = np.empty((max(2, min(job.n, pool_bytes // (job.n * job.precision))), job.n), job.dtype)
     merges = PooledChain(job.rule, pool, row_loader(job), job.sizes, job.ties).run(job.workers)
     return Outcome(in_textbook_order(merges, job.n, job.ties), True)

@@ -64,12 +64,12 @@ def _opened_in_reverse(job: Job) -> tuple[np.ndarray, np.ndarray]:
             lambda _, start, stop: copy_reversed(triangle, start, stop, matrix), spans, "distances"
         )
     _unsquare(job, matrix)
-    return matrix, opened_table(matrix, job.sizes[::-1], "reversed")
+    return matrix, opened_table(matrix, job.n, np.arange(job.n)[::-1], "first", job.sizes[::-1])
 
 
 def _by_chain(job: Job) -> Merges:
     rule, (matrix, table) = SCIPY_RULES[job.rule], _opened_in_reverse(job)
-    drive(chain.advance, (rule.formulas, matrix, table), rule, table, job.workers)
+    drive(chain.advance, (rule.formulas, matrix, table, True), table, rule.nan_error, job.workers)
     return recorded_copy(table)
 
 
@@ -77,14 +77,14 @@ def _by_heap(job: Job) -> Merges:
     rule, (matrix, table) = SCIPY_RULES[job.rule], _opened_in_reverse(job)
     spans = job.workers.split(job.n - 1, job.n / 6)
     job.workers.run(lambda _, *span: heap_order.scan_rows(matrix, table, *span), spans)
-    drive(heap_order.advance, (rule.formulas, matrix, table), rule, table, job.workers)
+    drive(heap_order.advance, (rule.formulas, matrix, table), table, rule.nan_error, job.workers)
     return recorded_copy(table)
 
 
 def _by_prim(job: Job, plan: Plan) -> Merges:
     if isinstance(job.source, Points) and plan.search == "rows":
-        return steps_on_cases(job.source.on_host(), job.rule, job.workers)
-    return steps_on_triangle(stored_triangle(job)[0], job.rule, job.workers)
+        return steps_on_cases(job.source.on_host(), job.workers, textbook=True)
+    return steps_on_triangle(stored_triangle(job)[0], job.workers)
 
 
 @kernel

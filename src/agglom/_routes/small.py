@@ -12,7 +12,7 @@ import numpy as np
 
 from agglom._merge.equal_cases import Copies, find_copies, merge_copies
 from agglom._merge.prim import on_squares
-from agglom._metrics.whole import sums_exactly_in_float32
+from agglom._metrics.whole import for_exact_sums
 from agglom._plan.small import FEWEST_FOR_SHORTCUTS, measures_as_it_grows, tries_spanning
 from agglom._routes import direct
 from agglom._routes import direct_scipy_order as in_order
@@ -51,8 +51,9 @@ class _Measuring:
         )
 
     def _measure(self, cases: np.ndarray, scratch: np.ndarray, n: int) -> bool:
-        if n >= FEWEST_FOR_SHORTCUTS and sums_exactly_in_float32(self._metric, cases):
-            return self._measure_whole(cases.astype(np.float32), scratch, n)
+        exact = for_exact_sums(self._metric, cases) if n >= FEWEST_FOR_SHORTCUTS else None
+        if exact is not None and exact.itemsize == 4:
+            return self._measure_whole(exact, scratch, n)
         return self._measure_any(cases, scratch, n)
 
     @functools.cached_property
@@ -85,7 +86,9 @@ class Textbook(_Measuring):
         n, width = cases.shape
         out = empty_stages(n - 1)
         if n >= FEWEST_FOR_SHORTCUTS:
-            if copies := find_copies(self._rule, self._metric, cases):
+            if copies := find_copies(
+                self._rule, self._metric, cases, "last" if self._settings.last else "first"
+            ):
                 return out if self._with_copies(cases, copies, out) else None
             if self._spans and tries_spanning(cases) and measures_as_it_grows(n, width):
                 scratch = empty_scratch(n, width, 0)
@@ -100,7 +103,7 @@ class Textbook(_Measuring):
         table, matrix = direct.carve(scratch, n)
         return (
             self._measure(cases[copies.chosen], scratch, n)
-            and merge_copies(self._rule.formulas, matrix, table, copies, self._settings.last)
+            and merge_copies(self._rule.formulas, matrix, table, copies)
             and self._merge(scratch, True, out)
         )
 

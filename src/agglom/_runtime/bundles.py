@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+from collections.abc import Mapping
 from typing import Any
 
 from numba.core import types
@@ -10,7 +11,7 @@ from numba.extending import NativeValue, infer_getattr, lower_getattr_generic, m
 
 from agglom._runtime.cache import NEVER_CACHED, source_digest
 from agglom._runtime.formulas import Program
-from agglom._runtime.lanes import compile_program
+from agglom._runtime.lanes import Style, compile_program
 
 _MEMBERS: dict[str, dict[str, Any]] = {}
 _serial = itertools.count()
@@ -25,21 +26,18 @@ class Bundle:
 
     Programs are their own cache key, so a formula that changes, or reads a global that changes, cannot be
     served stale code. Any other function may read anything, and keeps its kernels off the disk.
-
-    `fused` and `widened` name the members that are compiled with those options of `compile_program`.
     """
 
-    def __init__(self, *, fused: tuple[str, ...] = (), widened: tuple[str, ...] = (), **members: Any) -> None:
+    def __init__(self, styles: Mapping[str, Style] | None = None, **members: Any) -> None:
+        styles = {key: (styles or {}).get(key, Style()) for key in members}
         if all(isinstance(member, Program) for member in members.values()):
-            text = repr((members, fused, widened, source_digest(__name__)))
+            text = repr((members, styles, source_digest(__name__)))
             name = f"Bundle({hashlib.sha256(text.encode()).hexdigest()[:32]})"
         else:
             name = f"Bundle({NEVER_CACHED} {next(_serial)})"
         if name not in _MEMBERS:
             _MEMBERS[name] = {
-                key: compile_program(member, fused=key in fused, widens=key in widened)
-                if isinstance(member, Program)
-                else member
+                key: compile_program(member, styles[key]) if isinstance(member, Program) else member
                 for key, member in members.items()
             }
         self._numba_type_ = _BundleType(name)

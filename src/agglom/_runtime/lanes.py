@@ -7,7 +7,7 @@ is a few machine vectors of one float type; `load`, `store` and formulas are all
 import inspect
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -150,6 +150,16 @@ def _call(builder: Any, name: str, returns: Any, arguments: Any, fastmath: tuple
     )
 
 
+class Style(NamedTuple):
+    """How a program is compiled."""
+
+    fused: bool = False  # a multiply and an add may round once; logarithms and powers come from `elementary`
+    widens: bool = False  # float32 lanes are first taken to as many float64 ones
+
+
+_PLAIN = Style()
+
+
 def _leaves(kind: Any, value: Any = None, builder: Any = None) -> Iterator[tuple[Any, Any]]:
     if not isinstance(kind, types.BaseTuple):
         yield kind, value
@@ -158,9 +168,8 @@ def _leaves(kind: Any, value: Any = None, builder: Any = None) -> Iterator[tuple
         yield from _leaves(member, builder and builder.extract_value(value, index), builder)
 
 
-def _emit(
-    program: Program, flags: tuple[str, ...], number: Any, context: Any, builder: Any, leaves: Any
-) -> list[Any]:
+def _emit(program: Program, style: Style, number: Any, context: Any, builder: Any, leaves: Any) -> list[Any]:
+    flags = ("contract",) if style.fused else ()
     is_vector = isinstance(number, Lanes)
     dtype = number.dtype if is_vector else number
     suffix = (f"v{number.count}" if is_vector else "") + f"f{dtype.bitwidth}"
@@ -203,9 +212,8 @@ def _emit(
     ]
 
 
-def compile_program(program: Program, *, fused: bool = False, widens: bool = False) -> Any:
-    """Make a program callable from kernels. `fused` lets a multiply and an add round once, and takes
-    logarithms and powers from `elementary`. `widens` takes float32 lanes to as many float64 ones first.
+def compile_program(program: Program, style: Style = _PLAIN) -> Any:
+    """Make a program callable from kernels.
 
     It computes in lanes if any argument is lanes, and otherwise on float64 scalars. A condition comes back
     as an integer with one bit for each lane.
@@ -215,13 +223,13 @@ def compile_program(program: Program, *, fused: bool = False, widens: bool = Fal
     def formula(typing: Any, *arguments: Any) -> Any:
         packed = types.StarArgTuple.from_types(arguments)
         number = next((kind for kind, _ in _leaves(packed) if isinstance(kind, Lanes)), types.float64)
-        number = Lanes(types.float64, number.count) if widens else number
+        number = Lanes(types.float64, number.count) if style.widens else number
         kinds = [types.int64 if program.is_condition(result) else number for result in program.results]
         returns = types.Tuple(kinds) if program.returns_tuple else kinds[0]
 
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             leaves = _leaves(packed, values[0], builder)
-            results = _emit(program, ("contract",) if fused else (), number, context, builder, leaves)
+            results = _emit(program, style, number, context, builder, leaves)
             return context.make_tuple(builder, returns, results) if program.returns_tuple else results[0]
 
         return returns(packed), emit
