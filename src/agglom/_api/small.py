@@ -59,7 +59,9 @@ def _plain_array(given: Any) -> np.ndarray | None:
 def _call_on_cases(recipe: Recipe, run: Callable[[np.ndarray], Any]) -> SmallCall:
     if not recipe.is_direct:
         return lambda given: None
-    most_cases = functools.lru_cache(_KEPT_RECIPES)(functools.partial(most_direct_cases, recipe.metric))
+    most_cases = functools.lru_cache(_KEPT_RECIPES)(
+        functools.partial(most_direct_cases, recipe.rule, recipe.metric)
+    )
     prepares = recipe.prepares
 
     def call(given: Any) -> Any:
@@ -77,8 +79,8 @@ def _call_on_cases(recipe: Recipe, run: Callable[[np.ndarray], Any]) -> SmallCal
     return call
 
 
-def _call_on_distances(run: Callable[[np.ndarray, int], Any]) -> SmallCall:
-    most_cases = most_direct_cases(None, 0)
+def _call_on_distances(recipe: Recipe, run: Callable[[np.ndarray, int], Any]) -> SmallCall:
+    most_cases = most_direct_cases(recipe.rule, None, 0)
 
     def call(given: Any) -> Any:
         if (distances := _plain_array(given)) is None:
@@ -109,7 +111,7 @@ def small_call_on_cases(rule: Rule, metric: str | Metric, ties: str) -> SmallCal
 @functools.lru_cache(_KEPT_RECIPES)
 def small_call_on_distances(rule: Rule, squared: bool, ties: str) -> SmallCall:
     recipe = recipe_for_distances(rule, squared, ties)
-    return _call_on_distances(_giving_tree(recipe, Textbook(recipe).of_distances))
+    return _call_on_distances(recipe, _giving_tree(recipe, Textbook(recipe).of_distances))
 
 
 @functools.lru_cache(_KEPT_RECIPES)
@@ -118,4 +120,6 @@ def small_call_as_scipy(rule: Rule, metric: Metric | None, in_order_reached: boo
     limit = unscaled_limit(max(2, metric.power if metric else 0))
     recipe = Recipe(rule, metric, Settings(limit, has_summary=bool(metric and metric.summary)), {})
     order = ScipyOrder(recipe, in_order_reached)
-    return _call_on_cases(recipe, order.of_cases) if metric else _call_on_distances(order.of_distances)
+    return (
+        _call_on_cases(recipe, order.of_cases) if metric else _call_on_distances(recipe, order.of_distances)
+    )

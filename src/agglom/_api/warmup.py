@@ -10,10 +10,11 @@ from agglom._api.clustering import cluster, cluster_distances
 from agglom._api.distances import distances
 from agglom._api.many import cluster_many
 from agglom._api.request import Request, request_for_cases, request_for_distances
-from agglom._api.scipy_order import small_matrix, tree_of_distances
+from agglom._api.scipy_order import small_matrix, tree_of_cases, tree_of_distances
 from agglom._inputs.options import Common
 from agglom._metrics.metric import Metric
 from agglom._plan.plan import TEXTBOOK_CASES, Plan
+from agglom._plan.small import FEWEST_FOR_SHORTCUTS
 from agglom._plan.ways import candidates
 from agglom._rules.rule import Rule
 from agglom._rules.unsquared import SCIPY_RULES
@@ -34,30 +35,38 @@ def _plans(request: Request) -> Iterator[tuple[Request, Plan]]:
         yield request, dataclasses.replace(plan, pool=8 * request.job.n**2)
 
 
+def _with_shortcuts() -> list[np.ndarray]:
+    """Small jobs that take each shortcut: plain, whole numbers, large whole numbers, and copies."""
+    plain = np.random.default_rng(0).random((FEWEST_FOR_SHORTCUTS, 8))
+    whole = np.ceil(plain * 9)
+    return [plain, whole, whole * 2**20, plain[np.arange(len(plain)) % 20]]
+
+
 def warm_small(rule: Rule, metric: Metric) -> None:
     """What calls and batches of up to 2,000 cases need, and their cuts."""
-    cases = _samples()[0][:10]
-    condensed = distances(cases, metric=metric, condensed=True)
-    # Any cap on memory keeps a call off the direct kernels.
-    for weights in (np.arange(1, 11), None):
-        cluster(cases, rule, metric, weights=weights, memory=math.inf)
-    cluster_distances(condensed, rule, memory=math.inf)
+    for cases in _with_shortcuts():
+        condensed = distances(cases, metric=metric, condensed=True)
+        # Any cap on memory keeps a call off the direct kernels.
+        for memory in (None, math.inf):
+            tree = cluster(cases, rule, metric, memory=memory)
+            cluster_distances(condensed, rule, memory=memory)
+        if rule in SCIPY_RULES:
+            small_matrix(cases, rule.name, metric.name), small_matrix(condensed, rule.name, metric.name)
+            tree_of_cases(cases, rule.name, metric), tree_of_distances(condensed, rule.name)
+    cluster(cases, rule, metric, weights=np.full(len(cases), 2))
     cluster_distances(condensed.astype(np.float32), rule, memory=math.inf)
-    cluster_distances(condensed, rule)
     cluster_many([condensed], rule, "precomputed")
     cluster_many([cases], rule, metric).cut(k=2)
-    tree = cluster(cases, rule, metric)
     tree.cut(height=1.0), tree.table(), tree.leaves()
-    if rule in SCIPY_RULES:
-        tree_of_distances(condensed, rule.name)
-        for given in (condensed, cases, _samples()[0][:200]):
-            small_matrix(given, rule.name, metric.name)
+    if rule.without_matrix == "spanning":
+        cluster(np.tile(_samples()[0][:TEXTBOOK_CASES], 20), rule, metric)
 
 
 def warm_large(rule: Rule, metric: Metric, dtype: str) -> None:
     """What the loops for more cases need, under each plan that the host may choose."""
     plain, stalling = (cases.astype(dtype) for cases in _samples())
     distances(np.tile(plain, 20), metric=metric)
+    cluster(np.tile(plain, (2, 1)), rule, metric)
     for cases, weights in ((plain, None), (stalling, None), (stalling, np.full(len(stalling), 2))):
         common: Common = {"dtype": dtype, "weights": weights}
         requests = (

@@ -36,6 +36,7 @@ class Boxes(NamedTuple):
     scale: float  # the copy of a centre is (centre - origin) * scale
     rounding: float  # the relative error of a copied coordinate
     growth: float  # the arithmetic of a score can multiply its root by this much
+    size_scaled: bool  # whether softness ever differs from a half
     prunes: bool  # whether the metric grows with each variable's gap, so that boxes bound it
 
 
@@ -91,9 +92,12 @@ def _clamp(value: Any, low: Any, high: Any) -> Any:
 def scores_of(boxes: Boxes, query: Query, panel: int, measured: Any) -> Any:
     """Scores from the metric's values for a panel. A NaN scores lowest, so that it is found and reported."""
     first = panel * lane_count(boxes.low)
-    scores = separation(
-        measured, query.softness, load(boxes.softness, first), query.spread, load(boxes.spread, first)
-    )
+    spread = load(boxes.spread, first)
+    if boxes.size_scaled:
+        scores = separation(measured, query.softness, load(boxes.softness, first), query.spread, spread)
+    else:
+        # With constants, the division is compiled away.
+        scores = separation(measured, 0.5, 0.5, query.spread, spread)
     return _outside(scores, load(boxes.group, first), query.group)
 
 
@@ -218,6 +222,7 @@ def build_boxes(space: Space, names: np.ndarray, precision: int, prunes: bool, w
         scale=scale,
         rounding=epsilon if precision == 4 or space.offsets.shape[1] else 0.0,
         growth=1 + (width + 16) * epsilon,
+        size_scaled=space.kind.size_scaled,
         prunes=prunes,
     )
     workers.run(

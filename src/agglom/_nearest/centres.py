@@ -143,7 +143,7 @@ def _squared_gap(space: Space, a: int, b: int) -> float:
     return square
 
 
-@kernel
+@inlined
 def exact_distance(metric: Any, space: Space, a: int, b: int) -> float:
     """The float64 distance that decides. A NaN is reported as minus infinity."""
     if space.offsets.shape[1]:

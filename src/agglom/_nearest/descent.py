@@ -46,7 +46,7 @@ def _first_child(boxes: Boxes, panel: int) -> int:
     return boxes.level_start[level - 1] + (panel - boxes.level_start[level]) * lane_count(boxes.low)
 
 
-@kernel
+@inlined
 def nearest_to(
     metric: Any, space: Space, boxes: Boxes, scratch: Scratch, name: int, last: bool, reach: float
 ) -> tuple[int, float, bool]:

@@ -90,7 +90,7 @@ def _offer_lanes(values: np.ndarray, offset: int, row: int, first: int, wanted: 
         for_row &= _may_enter(some, bars[row])
 
 
-@kernel
+@inlined
 def scan_row(
     values: np.ndarray, offset: int, row: int, minima: Minima, next_values: np.ndarray, next_offset: int
 ) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from agglom._runtime.compile import kernel
+from agglom._runtime.compile import inlined
 from agglom._runtime.formulas import minimum, where
 from agglom._runtime.lanes import infinity, lane_count, lanewise, least, load
 from agglom._runtime.partial_lanes import lanes_between, load_some
@@ -24,7 +24,7 @@ def _lower_rank(chosen: Any, best: Any, value: Any, rank: Any) -> Any:
     return where(value > best, chosen, minimum(chosen, rank))
 
 
-@kernel
+@inlined
 def nearest_in_row(values: np.ndarray, offset: int, count: int, rank: np.ndarray) -> tuple[float, float]:
     """The least of `count` values, and the lowest rank among its equals. A NaN counts as minus infinity.
 

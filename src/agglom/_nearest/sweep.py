@@ -74,7 +74,7 @@ def _insert(scores: np.ndarray, items: np.ndarray, place: int, score: float, ite
     scores[place], items[place] = score, item
 
 
-@kernel
+@inlined
 def _admit(boxes: Boxes, block: Block, row: int, first_slot: int, hits: int) -> None:
     scores = block.scores[row]
     while hits:
@@ -93,7 +93,7 @@ def _offer(boxes: Boxes, block: Block, row: int, panel: int, measured: Any) -> N
             _admit(boxes, block, row, panel * lane_count(boxes.low), hits)
 
 
-@kernel
+@inlined
 def _visit(metric: Any, space: Space, boxes: Boxes, block: Block, row: int, panel: int) -> None:
     rows = tile_rows(row, len(block.centres))
     first, second, third, fourth = tile(metric, space.variables, block.centres, rows, boxes.low, panel)

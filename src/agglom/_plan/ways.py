@@ -47,6 +47,11 @@ def _measuring(job: Job) -> float:
     return pair_cost(source) if isinstance(source, Points) else source.pair_cost
 
 
+def _summing(points: Points) -> float:
+    """Nanoseconds of a float64 distance's sums, on one thread."""
+    return pair_cost(points._replace(precision=8)) - 1
+
+
 def _sequential_plan(job: Job, cost: float = 0) -> Plan:
     """Constraints add a byte of flags to each pair."""
     memory = base_bytes(job) + pair_count(job.n) * (job.precision + bool(job.constraints))
@@ -79,7 +84,9 @@ def _matrix_plans(job: Job) -> Iterator[Plan]:
     n, threads = job.n, _NOMINAL_THREADS
     dtype, base, pairs, row = f"float{8 * job.precision}", base_bytes(job), pair_count(n), n * job.precision
     measuring = _measuring(job)
-    yield _sequential_plan(job, pairs * (measuring / threads + 10))
+    # A larger matrix misses the cache more often.
+    merging = (4 + job.precision) * min(0.35 + n / 10_000, 1.0)
+    yield _sequential_plan(job, pairs * (measuring / threads + merging))
     if job.constraints or not job.rule.reducible:
         return
     pool, scratch = FEWEST_POOL_ROWS * row, SCRATCH_ROWS * row
@@ -88,10 +95,21 @@ def _matrix_plans(job: Job) -> Iterator[Plan]:
     )
     if job.rule.without_matrix == "spanning":
         memory = base + job.copies_distances * pairs * job.precision
-        yield Plan("matrix", "spanning", "triangle", dtype, memory, cost=pairs * (measuring + 3) / threads)
+        yield Plan(
+            "matrix",
+            "spanning",
+            "triangle",
+            dtype,
+            memory,
+            cost=2e6 + pairs * (measuring + 2 + 0.4 * job.precision) / threads,
+        )
+        if isinstance(points := job.source, Points) and not points.metric.function:
+            yield Plan(
+                "matrix", "spanning", "rows", "float64", base, cost=pairs * (2.1 * _summing(points) + 0.3)
+            )
     else:
         memory = base + buffer_length(n) * job.precision
-        cost = 3e6 + pairs * (measuring + 6 + job.precision) / threads
+        cost = 5e6 + pairs * (measuring + 4 + 0.6 * job.precision) / threads
         yield Plan("matrix", "rounds", "triangle", dtype, memory, cost=cost)
 
 
@@ -139,17 +157,21 @@ def _centres_plans(job: Job, on_device: bool) -> Iterator[Plan]:
     visited = min(0.75 * n, 200 * 1.46 ** min(d, 100)) if metric.grows_with_gaps else 0.75 * n
     if visited > n / 8 and not spans and not (on_device and job.rule.reducible and can_fuse(points.values)):
         visited = min(visited, 3 * n * _share_nearby(points))
-    searches, scanning = (0.38 if spans else 1) * n, pair_cost(points._replace(precision=8)) * 2.5 - 2.2
+    searches, scanning = (0.38 if spans else 1) * n, 2.5 * _summing(points) + 0.3
     tiling = pair_cost(points._replace(precision=4)) * 1.5 - 0.7 if metric.is_euclidean else scanning
-    descent = searches * (900 + 3.5 * (350 + visited * scanning) / threads)
-    sweep = searches * ((2200 + 50 * d) * (1 + 2 / threads) + min(n, 2.5 * visited) * tiling / threads)
+    # Rounds search again for the clusters whose neighbours have merged, most of all in many variables.
+    repeats = 0.8 if spans else 1 + min(d, 100) / 100
+    descent = searches * (700 + 3.5 * repeats * (250 + visited * scanning) / threads)
+    sweep = searches * (
+        (2200 + 50 * d) * (1 + 2 / threads) + repeats * min(n, 2.5 * visited) * tiling / threads
+    )
     on_host = [
-        replace(host, search="descent", cost=3e6 + descent),
-        replace(host, search="sweep", memory=host.memory + 120 * n, cost=4e6 + sweep),
+        replace(host, search="descent", cost=1.5e6 + descent),
+        replace(host, search="sweep", memory=host.memory + 120 * n, cost=2.5e6 + sweep),
     ]
     quickest = min(on_host, key=lambda plan: plan.cost)
     if loop == "greedy":
-        yield replace(quickest, cost=n * (1500 + 1.4 * visited * scanning))
+        yield replace(quickest, cost=n * (1200 + 30 * d + 1.5 * visited * scanning))
         return
     yield from on_host
     if on_device:
