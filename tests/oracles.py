@@ -59,8 +59,9 @@ def textbook(condensed, method, ties="last"):
     """The stages (low, high, height) of the naive loop, on the values as given."""
     matrix, stages = _Matrix(condensed, method), []
     for _ in range(len(matrix.d) - 1):
-        closest = [(a, b) for a, b in np.argwhere(matrix.d == matrix.d.min()).tolist() if a < b]
-        a, b = min(closest) if ties == "first" else max(closest, key=lambda pair: pair[::-1])
+        low, high = np.nonzero(np.triu(matrix.d == matrix.d.min(), 1))
+        chosen = 0 if ties == "first" else np.argmax(high * len(matrix.d) + low)
+        a, b = int(low[chosen]), int(high[chosen])
         stages.append((a, b, matrix.d[a, b]))
         matrix.merge(a, b)
     return stages

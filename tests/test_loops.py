@@ -227,7 +227,7 @@ def test_stalled_rounds_hand_over(route, method, kind, monkeypatch):
         return merges, stalled
 
     monkeypatch.setattr(f"agglom._routes.{route}.merge_in_rounds", recorded)
-    x = np.arange(500.0)[:, None] if kind == "grid" else sample(kind, 500, 2)
+    x = np.arange(500.0)[:, None] if kind == "grid" else sample(kind, 500, 2)[::-1]
     assert_replays(cluster_by(route, x, method, loop="rounds"), pdist(x), method)
     assert stalls == [True]
 

@@ -85,7 +85,12 @@ def small_matrix(y: Any, method: str, metric: Any, in_order_reached: bool = Fals
 
     `in_order_reached` puts the sides of single linkage's merges in the order of Prim's algorithm.
     """
-    if type(y) is not np.ndarray or not y.ndim or (rule := find_rule(method)) not in SCIPY_RULES:
+    if (
+        type(y) is not np.ndarray
+        or not y.ndim
+        or len(y) < 2
+        or (rule := find_rule(method)) not in SCIPY_RULES
+    ):
         return None
     measure = None if y.ndim == 1 else EUCLIDEAN
     if measure and metric != "euclidean":

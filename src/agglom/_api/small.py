@@ -13,13 +13,12 @@ from agglom._merge.sequential import grows_hubs
 from agglom._metrics.catalogue import find_metric
 from agglom._metrics.metric import Metric
 from agglom._metrics.points import unscaled_limit
-from agglom._plan.plan import textbook_cases
+from agglom._plan import plan
 from agglom._plan.small import most_direct_cases
 from agglom._routes.direct import Settings
 from agglom._routes.recipe import Recipe
 from agglom._routes.small import ScipyOrder, Textbook
 from agglom._rules.rule import Rule
-from agglom._tree.tree import Tree, tree_from_fields
 
 _KEPT_RECIPES = 256
 _FLOAT = np.dtype(np.float64)
@@ -68,7 +67,7 @@ def _call_on_cases(recipe: Recipe, run: Callable[[np.ndarray], Any]) -> SmallCal
         if (data := _plain_array(given)) is None or data.ndim != 2:
             return None
         n, width = data.shape
-        if not (width and 0 < n <= most_cases(width) and n <= textbook_cases("auto")):
+        if not (width and 0 < n <= most_cases(width) and n <= plan.TEXTBOOK_CASES):
             return None
         # A square that starts with a zero may be a matrix of distances, which calls for a warning.
         if n == width and not data[0, 0]:
@@ -90,28 +89,23 @@ def _call_on_distances(recipe: Recipe, run: Callable[[np.ndarray, int], Any]) ->
             fits = n * (n - 1) == 2 * len(distances)
         else:
             fits = distances.ndim == 2 and (n := len(distances)) == distances.shape[1]
-        if not (fits and 0 < n <= most_cases and n <= textbook_cases("auto")):
+        if not (fits and 0 < n <= most_cases and n <= plan.TEXTBOOK_CASES):
             return None
         return run(np.ascontiguousarray(distances.ravel("K"), _FLOAT), n)
 
     return call
 
 
-def _giving_tree(recipe: Recipe, run: Callable[..., Any]) -> Callable[..., Tree | None]:
-    description = recipe.description
-    return lambda *given: (stages := run(*given)) and tree_from_fields(description, *stages)
-
-
 @functools.lru_cache(_KEPT_RECIPES)
 def small_call_on_cases(rule: Rule, metric: str | Metric, ties: str) -> SmallCall:
     recipe = recipe_for_cases(rule, find_metric(metric), ties)
-    return _call_on_cases(recipe, _giving_tree(recipe, Textbook(recipe).of_cases))
+    return _call_on_cases(recipe, Textbook(recipe).of_cases)
 
 
 @functools.lru_cache(_KEPT_RECIPES)
 def small_call_on_distances(rule: Rule, squared: bool, ties: str) -> SmallCall:
     recipe = recipe_for_distances(rule, squared, ties)
-    return _call_on_distances(recipe, _giving_tree(recipe, Textbook(recipe).of_distances))
+    return _call_on_distances(recipe, Textbook(recipe).of_distances)
 
 
 @functools.lru_cache(_KEPT_RECIPES)

@@ -24,6 +24,7 @@ from agglom._nearest.table import (
     record,
 )
 from agglom._runtime.compile import inlined, kernel, signed
+from agglom._runtime.views import row_as
 
 
 @inlined
@@ -50,8 +51,8 @@ def _nearest(rows: Rows, row: int) -> tuple[float, int]:
 @kernel
 def advance(rule: Any, matrix: np.ndarray, table: np.ndarray, as_scipy: bool, budget: int) -> int:
     """Merge until about `budget` distances have been read. The merges are recorded unsorted."""
-    rows, whole = rows_in(matrix, table), table.view(np.int64)
-    chain, place_of = whole[SPARE], whole[SPARE + 1]
+    rows = rows_in(matrix, table)
+    chain, place_of = row_as(table, SPARE, np.int64), row_as(table, SPARE + 1, np.int64)
     length, lowest, last_read = rows.counts[CHAIN_LENGTH], 0, -1
     while budget > 0 and rows.counts[LIVE_ROWS] > 1:
         if needs_packing(rows):

@@ -32,6 +32,7 @@ from agglom._nearest.table import (
     record,
 )
 from agglom._runtime.compile import inlined, kernel, signed, unsigned
+from agglom._runtime.views import row_as
 
 
 class Heap(NamedTuple):
@@ -43,8 +44,12 @@ class Heap(NamedTuple):
 
 @inlined
 def _heap_in(table: np.ndarray) -> Heap:
-    whole = table.view(np.int64)
-    return Heap(whole[SPARE], whole[SPARE + 1], table[SPARE + 2], whole[SPARE + 3])
+    return Heap(
+        row_as(table, SPARE, np.int64),
+        row_as(table, SPARE + 1, np.int64),
+        table[SPARE + 2],
+        row_as(table, SPARE + 3, np.int64),
+    )
 
 
 @inlined

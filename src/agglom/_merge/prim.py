@@ -38,6 +38,7 @@ from agglom._runtime.arrays import read_only
 from agglom._runtime.compile import inlined, kernel, signed, unsigned
 from agglom._runtime.formulas import minimum, where
 from agglom._runtime.lanes import infinity, lane_count, lanewise, least, load, prefetch, store
+from agglom._runtime.views import row_as
 from agglom._runtime.workers import Workers
 
 _PREFETCH_AHEAD = 24
@@ -67,15 +68,14 @@ def open_cases(table: np.ndarray, n: int) -> None:
     start_counting(table, n)
     for case in range(unsigned(table.shape[1])):
         table[RANK, case], table[BOUND, case] = case if case < n else GONE, np.inf
-        table.view(np.int64)[ROW_OF, case] = case
+        row_as(table, ROW_OF, np.int64)[case] = case
 
 
 @inlined
 def _take_latest(table: np.ndarray) -> tuple[int, int, int]:
     """Fill the place of the case last reached with the last one outside. Returns it, its place and theirs."""
-    whole = table.view(np.int64)
-    counts, place_of = whole[COUNTS], whole[ROW_OF]
-    latest = whole[HIGH, counts[STAGES] - 1] if counts[STAGES] else 0
+    counts, place_of = row_as(table, COUNTS, np.int64), row_as(table, ROW_OF, np.int64)
+    latest = row_as(table, HIGH, np.int64)[counts[STAGES] - 1] if counts[STAGES] else 0
     place, count = place_of[latest], counts[LIVE_ROWS] - 1
     table[RANK, place], table[BOUND, place] = table[RANK, count], table[BOUND, count]
     place_of[signed(table[RANK, place])], counts[LIVE_ROWS] = place, count

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agglom._nearest.table import CASES, COUNTS, SPARE
+from agglom._nearest.table import CASES, SPARE, count_of
 from agglom._runtime.compile import inlined
+from agglom._runtime.views import row_as, view_of
 
 REMOVED = np.iinfo(np.int64).max
 _ONE = np.uint64(1)
@@ -26,8 +27,9 @@ def empty_queue(n: int) -> Queue:
 @inlined
 def queue_in(table: np.ndarray) -> Queue:
     """A queue of the cases, in a table's spare rows."""
-    whole = table.view(np.int64)
-    return Queue(table[SPARE][: whole[COUNTS, CASES]], whole[SPARE + 1], whole[SPARE + 2 :].reshape(-1))
+    n = count_of(table, CASES)
+    winner = view_of(table, (SPARE + 2) * table.shape[1], (2 * n,), np.int64)
+    return Queue(table[SPARE][:n], row_as(table, SPARE + 1, np.int64), winner)
 
 
 @inlined

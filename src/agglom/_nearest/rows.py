@@ -25,6 +25,7 @@ from agglom._rules.rule import Cluster
 from agglom._runtime.compile import inlined, kernel, signed, unsigned
 from agglom._runtime.lanes import lane_count, lanewise, load, pop_lane, prefetch, store
 from agglom._runtime.partial_lanes import lanes_between, load_some, store_some
+from agglom._runtime.views import row_as
 
 _FEWEST_TO_PACK, _LIVE_SHARE_TO_PACK = 48, 0.6
 # Beyond this many rows, each step down a column misses the cache.
@@ -48,18 +49,17 @@ class Rows(NamedTuple):
 
 @inlined
 def rows_in(matrix: np.ndarray, table: np.ndarray) -> Rows:
-    narrow, whole = table.view(matrix.dtype), table.view(np.int64)
     return Rows(
         matrix,
         table[at.SIZE],
         table[at.HEIGHT],
-        narrow[at.RANK],
-        narrow[at.BOUND],
-        narrow[at.ONE],
-        narrow[at.OTHER],
-        table[at.LIVE].view(np.int32),
-        whole[at.ROW_OF],
-        whole[at.COUNTS],
+        row_as(table, at.RANK, matrix.dtype),
+        row_as(table, at.BOUND, matrix.dtype),
+        row_as(table, at.ONE, matrix.dtype),
+        row_as(table, at.OTHER, matrix.dtype),
+        row_as(table, at.LIVE, np.int32),
+        row_as(table, at.ROW_OF, np.int64),
+        row_as(table, at.COUNTS, np.int64),
     )
 
 

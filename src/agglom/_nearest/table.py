@@ -8,6 +8,7 @@ import numpy as np
 from agglom._merges import Merges
 from agglom._runtime.compile import anywhere, inlined
 from agglom._runtime.lanes import aligned_empty
+from agglom._runtime.views import row_as
 
 # The rows. The last four, from SPARE on, are for a loop's own use.
 COUNTS, LOW, HIGH, LEVEL, TIED, SIZE, HEIGHT, RANK, BOUND, ONE, OTHER, LIVE, ROW_OF, SPARE = range(14)
@@ -32,7 +33,7 @@ def empty_table(n: int) -> np.ndarray:
 
 @inlined
 def start_counting(table: np.ndarray, n: int) -> None:
-    counts = table.view(np.int64)[COUNTS]
+    counts = row_as(table, COUNTS, np.int64)
     for entry in range(_COUNT_ENTRIES):
         counts[entry] = 0
     counts[CASES] = counts[WIDTH] = counts[LIVE_ROWS] = n
@@ -40,21 +41,23 @@ def start_counting(table: np.ndarray, n: int) -> None:
 
 @inlined
 def record(table: np.ndarray, low: int, high: int, height: float, tied: bool) -> None:
-    whole = table.view(np.int64)
-    stage = whole[COUNTS, STAGES]
-    whole[LOW, stage], whole[HIGH, stage], table[LEVEL, stage], table[TIED, stage] = low, high, height, tied
-    whole[COUNTS, STAGES] += 1
+    counts = row_as(table, COUNTS, np.int64)
+    stage = counts[STAGES]
+    row_as(table, LOW, np.int64)[stage], row_as(table, HIGH, np.int64)[stage] = low, high
+    table[LEVEL, stage], table[TIED, stage], counts[STAGES] = height, tied, stage + 1
 
 
 @anywhere
 def count_of(table: np.ndarray, entry: int) -> int:
-    return int(table.view(np.int64)[COUNTS, entry])
+    return int(row_as(table, COUNTS, np.int64)[entry])
 
 
 @anywhere
 def recorded(table: np.ndarray) -> Merges:
-    whole, count = table.view(np.int64), count_of(table, STAGES)
-    return Merges(whole[LOW][:count], whole[HIGH][:count], table[LEVEL][:count])
+    count = count_of(table, STAGES)
+    return Merges(
+        row_as(table, LOW, np.int64)[:count], row_as(table, HIGH, np.int64)[:count], table[LEVEL][:count]
+    )
 
 
 def recorded_copy(table: np.ndarray) -> Merges:

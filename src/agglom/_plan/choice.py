@@ -20,7 +20,7 @@ from agglom._runtime.devices import UNCHECKED_BYTES, free_memory_beside
 from agglom._runtime.limits import format_bytes, free_memory
 
 # A matrix of many gigabytes is slow to map, and crowds out whatever else the machine is doing.
-_BYTES_THAT_DOUBLE_COST = 2e10
+_BYTES_THAT_DOUBLE_COST = 1e10
 
 
 def _check_shardable(job: Job, route: str) -> None:

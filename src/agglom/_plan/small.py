@@ -1,5 +1,7 @@
 """Choices for the jobs that get the textbook's result. They change its speed, and never a bit of it."""
 
+from typing import Any
+
 import numpy as np
 
 from agglom._metrics.metric import Metric
@@ -22,8 +24,10 @@ def most_direct_cases(rule: Rule, metric: Metric | None, width: int) -> int:
     return min(int((2 * _DIRECT_MEASURING / cost) ** 0.5), TEXTBOOK_CASES)
 
 
-def tries_spanning(values: np.ndarray) -> bool:
+def tries_spanning(n: int, values: Any) -> bool:
     """A spanning tree is the textbook's single linkage unless heights tie, as on whole numbers they do."""
+    if n < FEWEST_FOR_SHORTCUTS or not isinstance(values, np.ndarray):
+        return n >= FEWEST_FOR_SHORTCUTS
     return not all(float(value).is_integer() for value in values.flat[:: 1 + values.size // 4])
 
 

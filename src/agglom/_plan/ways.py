@@ -14,7 +14,7 @@ from agglom._metrics.sparse import SparsePoints
 from agglom._metrics.tiles import Tiles, pair_cost
 from agglom._nearest.triangle import buffer_length
 from agglom._plan.plan import Plan
-from agglom._plan.small import FEWEST_FOR_SHORTCUTS, measures_as_it_grows, tries_spanning
+from agglom._plan.small import measures_as_it_grows, tries_spanning
 from agglom._rules.rule import Centres
 from agglom._runtime.arrays import beside, computes_in_place, namespace, to_host
 from agglom._runtime.layouts import pair_count
@@ -70,10 +70,12 @@ def grows_on_cases(job: Job) -> bool:
 
 def textbook_plan(job: Job) -> Plan:
     """Single linkage tries a spanning tree first, and needs the sequential loop only if heights tie."""
-    plan, values = _sequential_plan(job), job.source.values
-    if job.rule.without_matrix != "spanning" or job.constraints or job.n < FEWEST_FOR_SHORTCUTS:
-        return plan
-    if isinstance(values, np.ndarray) and not tries_spanning(values):
+    plan = _sequential_plan(job)
+    if (
+        job.rule.without_matrix != "spanning"
+        or job.constraints
+        or not tries_spanning(job.n, job.source.values)
+    ):
         return plan
     if grows_on_cases(job):
         return replace(plan, loop="spanning", search="rows")
@@ -160,7 +162,7 @@ def _centres_plans(job: Job, on_device: bool) -> Iterator[Plan]:
     searches, scanning = (0.38 if spans else 1) * n, 2.5 * _summing(points) + 0.3
     tiling = pair_cost(points._replace(precision=4)) * 1.5 - 0.7 if metric.is_euclidean else scanning
     # Rounds search again for the clusters whose neighbours have merged, most of all in many variables.
-    repeats = 0.8 if spans else 1 + min(d, 100) / 100
+    repeats = 0.8 if spans else 1 + min(d, 60) / 100
     descent = searches * (700 + 3.5 * repeats * (250 + visited * scanning) / threads)
     sweep = searches * (
         (2200 + 50 * d) * (1 + 2 / threads) + repeats * min(n, 2.5 * visited) * tiling / threads

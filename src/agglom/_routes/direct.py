@@ -23,6 +23,7 @@ from agglom._runtime.compile import anywhere, flag, inlined, kernel, signed, uns
 from agglom._runtime.extremes import least_marks
 from agglom._runtime.lanes import LANE_BYTES, lane_count
 from agglom._runtime.layouts import Layout
+from agglom._runtime.views import row_as, view_of
 
 UNLIMITED = signed(1 << 62)
 _CACHE_LINE = 8
@@ -57,13 +58,16 @@ def carve(scratch: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
     """Both start on a cache line. The matrix lies at the front of the rest, and the packed cases follow."""
     start, width = -(signed(scratch.ctypes.data) // 8) % _CACHE_LINE, table_width(n)
     stop = start + TABLE_ROWS * width
-    return scratch[start:stop].reshape((TABLE_ROWS, width)), scratch[stop:]
+    return view_of(scratch, start, (TABLE_ROWS, width), np.float64), scratch[stop:]
 
 
 @inlined
 def _lower_layout(table: np.ndarray, n: int) -> Layout:
-    whole = table.view(np.int64)
-    layout = Layout(whole[at.SIZE], whole[at.HEIGHT], whole[at.LIVE][:n])
+    layout = Layout(
+        row_as(table, at.SIZE, np.int64),
+        row_as(table, at.HEIGHT, np.int64),
+        row_as(table, at.LIVE, np.int64)[:n],
+    )
     for row in range(unsigned(n)):
         layout.offset[row], layout.first[row], layout.stop[row] = row_start(row), 0, row
     return layout
@@ -81,7 +85,7 @@ def _packed(settings: Settings, cases: np.ndarray, room: np.ndarray) -> tuple[np
     """The panels, and the number of variables."""
     (n, width), lanes = cases.shape, lane_count(cases)
     count = -(-n // lanes)
-    panels = room.view(cases.dtype)[: count * width * lanes].reshape((count, width, lanes))
+    panels = view_of(room, 0, (count, width, lanes), cases.dtype)
     pack(cases, panels)
     return panels, width - settings.has_summary
 
@@ -89,7 +93,7 @@ def _packed(settings: Settings, cases: np.ndarray, room: np.ndarray) -> tuple[np
 @kernel
 def measure(metric: Any, settings: Settings, cases: np.ndarray, scratch: np.ndarray, n: int) -> bool:
     """Fill the matrix, for some or all of the job's n cases."""
-    if not _ordinary_range(cases.reshape(cases.size), settings.limit)[0]:
+    if not _ordinary_range(view_of(cases, 0, (cases.size,), cases.dtype), settings.limit)[0]:
         return False
     (table, rest), count = carve(scratch, n), len(cases)
     panels, variables = _packed(settings, cases, rest[(row_start(count) + _CACHE_LINE - 1) & -_CACHE_LINE :])
@@ -124,7 +128,11 @@ def _as_triangle(settings: Settings, values: np.ndarray, offset: np.ndarray) -> 
 @kernel
 def read(settings: Settings, values: np.ndarray, scratch: np.ndarray, n: int) -> bool:
     table, matrix = carve(scratch, n)
-    triangle = Triangle(values, table.view(np.int64)[at.SPARE][:n], Reading(1.0, 1.0 + settings.takes_root))
+    triangle = Triangle(
+        values,
+        row_as(table, at.SPARE, np.int64)[:n],
+        Reading(1.0, 1.0 + settings.takes_root),
+    )
     if not _as_triangle(settings, values, triangle.offset):
         return False
     layout = _lower_layout(table, n)
@@ -135,7 +143,7 @@ def read(settings: Settings, values: np.ndarray, scratch: np.ndarray, n: int) ->
 @kernel
 def read_reversed(settings: Settings, values: np.ndarray, scratch: np.ndarray, n: int) -> bool:
     table, matrix = carve(scratch, n)
-    triangle = Triangle(values, table.view(np.int64)[at.SPARE][:n], Reading(1.0, 1.0))
+    triangle = Triangle(values, row_as(table, at.SPARE, np.int64)[:n], Reading(1.0, 1.0))
     if not _as_triangle(settings, values, triangle.offset):
         return False
     copy_reversed(triangle, signed(0), n, matrix)
@@ -145,7 +153,7 @@ def read_reversed(settings: Settings, values: np.ndarray, scratch: np.ndarray, n
 @inlined
 def _write_stages(settings: Settings, table: np.ndarray, merges: Merges, out: StageArrays) -> None:
     children, heights, sizes, tied = out
-    number_nodes(merges, table.view(np.int64)[at.ROW_OF][: len(heights) + 1], children, sizes)
+    number_nodes(merges, row_as(table, at.ROW_OF, np.int64)[: len(heights) + 1], children, sizes)
     for stage in range(unsigned(len(heights))):
         height, tied[stage] = merges.height[stage], table[at.TIED, stage] > 0
         heights[stage] = math.copysign(math.sqrt(abs(height)), height) if settings.takes_root else height
@@ -153,7 +161,7 @@ def _write_stages(settings: Settings, table: np.ndarray, merges: Merges, out: St
 
 @inlined
 def open_in_order(matrix: np.ndarray, table: np.ndarray, n: int, first: int, step: int, last: bool) -> None:
-    names = table.view(np.int64)[at.LOW][:n]
+    names = row_as(table, at.LOW, np.int64)[:n]
     for row in range(n):
         names[unsigned(row)] = first + step * row
     open_rows(matrix, table, n, names, last)
@@ -177,7 +185,7 @@ def merge(rule: Any, settings: Settings, scratch: np.ndarray, is_open: bool, out
 @kernel
 def grow_on_cases(metric: Any, settings: Settings, cases: np.ndarray, scratch: np.ndarray, n: int) -> bool:
     """Leave the steps of Prim's algorithm in the table."""
-    if not _ordinary_range(cases.reshape(cases.size), settings.limit)[0]:
+    if not _ordinary_range(view_of(cases, 0, (cases.size,), cases.dtype), settings.limit)[0]:
         return False
     table, rest = carve(scratch, n)
     prim.open_cases(table, n)
@@ -188,7 +196,7 @@ def grow_on_cases(metric: Any, settings: Settings, cases: np.ndarray, scratch: n
 @kernel
 def grow_on_distances(settings: Settings, values: np.ndarray, scratch: np.ndarray, n: int) -> bool:
     table = carve(scratch, n)[0]
-    triangle = Triangle(values, table.view(np.int64)[at.SPARE][:n], Reading(1.0, 1.0))
+    triangle = Triangle(values, row_as(table, at.SPARE, np.int64)[:n], Reading(1.0, 1.0))
     prim.open_cases(table, n)
     return (
         _as_triangle(settings, values, triangle.offset)
@@ -199,9 +207,13 @@ def grow_on_distances(settings: Settings, values: np.ndarray, scratch: np.ndarra
 @inlined
 def merges_by_height(table: np.ndarray, sorts: bool) -> Merges:
     """The recorded links, each between any case of either side, as merges. Equal heights keep their order."""
-    links, queue, whole = recorded(table), queue_in(table), table.view(np.int64)
-    count, parent = len(links.low), whole[at.ROW_OF]
-    merges = Merges(whole[at.ONE][:count], whole[at.OTHER][:count], table[at.BOUND][:count])
+    links, queue = recorded(table), queue_in(table)
+    count, parent = len(links.low), row_as(table, at.ROW_OF, np.int64)
+    merges = Merges(
+        row_as(table, at.ONE, np.int64)[:count],
+        row_as(table, at.OTHER, np.int64)[:count],
+        table[at.BOUND][:count],
+    )
     for link in range(count + 1):
         queue.distance[link], queue.order[link] = links.height[link] if link < count else np.inf, link
         parent[link] = link

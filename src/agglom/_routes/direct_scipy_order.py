@@ -13,6 +13,7 @@ from agglom._nearest import table as at
 from agglom._nearest.table import FINISHED, recorded
 from agglom._routes.direct import UNLIMITED, carve, merges_by_height, open_in_order
 from agglom._runtime.compile import flag, kernel, signed
+from agglom._runtime.views import row_as, view_of
 
 
 @kernel
@@ -20,9 +21,9 @@ def _write_matrix(table: np.ndarray, sorts: bool, out: np.ndarray) -> bool:
     n = len(out) + 1
     if len(recorded(table).low) < n - 1:
         return False
-    merges, sizes = merges_by_height(table, sorts), table.view(np.int64)[at.SIZE]
-    children = table.view(np.int64)[at.SPARE : at.SPARE + 2].reshape((-1, 2))
-    number_nodes(merges, table.view(np.int64)[at.ROW_OF][:n], children, sizes)
+    merges, sizes = merges_by_height(table, sorts), row_as(table, at.SIZE, np.int64)
+    children = view_of(table, at.SPARE * table.shape[1], (n, 2), np.int64)
+    number_nodes(merges, row_as(table, at.ROW_OF, np.int64)[:n], children, sizes)
     for stage in range(n - 1):
         out[stage, 0], out[stage, 1] = children[stage, 0], children[stage, 1]
         out[stage, 2], out[stage, 3] = merges.height[stage], sizes[stage]
@@ -54,7 +55,7 @@ def after_prim(scratch: np.ndarray, in_order_reached: bool, out: np.ndarray) -> 
     table = carve(scratch, n)[0]
     _write_matrix(table, flag(True), out)
     # For each node, a step that reached one of its cases. A cluster's steps follow one another.
-    step, reached = table.view(np.int64)[at.SPARE :].reshape(-1), recorded(table).high
+    step, reached = view_of(table, at.SPARE * table.shape[1], (2 * n,), np.int64), recorded(table).high
     step[0] = 0
     for stage in range(n - 1 if in_order_reached else 0):
         step[reached[stage]] = stage + 1

@@ -12,6 +12,7 @@ import numpy as np
 
 from agglom._merge.equal_cases import Copies, find_copies, merge_copies
 from agglom._merge.prim import on_squares
+from agglom._merges import Ties
 from agglom._metrics.whole import for_exact_sums
 from agglom._plan.small import FEWEST_FOR_SHORTCUTS, measures_as_it_grows, tries_spanning
 from agglom._routes import direct
@@ -19,6 +20,7 @@ from agglom._routes import direct_scipy_order as in_order
 from agglom._routes.direct import StageArrays, empty_scratch, empty_stages
 from agglom._routes.recipe import Recipe
 from agglom._runtime.arrays import read_only
+from agglom._tree.tree import Tree, tree_from_fields
 
 _SCRATCH, _Z = np.empty(2), np.empty((2, 4))
 _DISTANCES, _CASES, _WHOLE_CASES = read_only(_SCRATCH), read_only(_Z), read_only(np.eye(2, dtype=np.float32))
@@ -36,8 +38,9 @@ class _Measuring:
     """Measuring and merging are separate kernels, so that a new pair of a rule and a metric needs no more."""
 
     def __init__(self, recipe: Recipe) -> None:
-        self._rule, self._settings = recipe.rule, recipe.settings
+        self._rule, self._settings, self._description = recipe.rule, recipe.settings, recipe.description
         self._metric: Any = recipe.metric
+        self._ties: Ties = "last" if recipe.settings.last else "first"
         self._spans = recipe.rule.without_matrix == "spanning"
 
     @functools.cached_property
@@ -62,7 +65,7 @@ class _Measuring:
 
 
 class Textbook(_Measuring):
-    """Gives the stages of the textbook loop."""
+    """Gives the tree of the textbook loop."""
 
     @functools.cached_property
     def _read(self) -> Callable[..., bool]:
@@ -82,20 +85,25 @@ class Textbook(_Measuring):
         settings = self._settings._replace(takes_root=bool(self._metric and self._metric.square))
         return _bound(direct.finish_untied, (settings,), _SCRATCH, empty_stages(2))
 
-    def of_cases(self, cases: np.ndarray) -> StageArrays | None:
+    def of_cases(self, cases: np.ndarray) -> Tree | None:
         n, width = cases.shape
         out = empty_stages(n - 1)
-        if n >= FEWEST_FOR_SHORTCUTS:
-            if copies := find_copies(
-                self._rule, self._metric, cases, "last" if self._settings.last else "first"
-            ):
-                return out if self._with_copies(cases, copies, out) else None
-            if self._spans and tries_spanning(cases) and measures_as_it_grows(n, width):
-                scratch = empty_scratch(n, width, 0)
-                if self._grow_on_cases(cases, scratch, n) and self._finish_untied(scratch, out):
-                    return out
-        scratch = empty_scratch(n, width, n)
-        return out if self._measure(cases, scratch, n) and self._merge(scratch, False, out) else None
+        if n >= FEWEST_FOR_SHORTCUTS and (copies := find_copies(self._rule, self._metric, cases, self._ties)):
+            done = self._with_copies(cases, copies, out)
+        elif not (
+            done := self._spans
+            and tries_spanning(n, cases)
+            and measures_as_it_grows(n, width)
+            and self._untied(self._grow_on_cases, cases, width, out)
+        ):
+            scratch = empty_scratch(n, width, n)
+            done = self._measure(cases, scratch, n) and self._merge(scratch, False, out)
+        return tree_from_fields(self._description, *out) if done else None
+
+    def _untied(self, grow: Callable[..., bool], given: np.ndarray, width: int, out: StageArrays) -> bool:
+        n = len(out[1]) + 1
+        scratch = empty_scratch(n, width, 0)
+        return grow(given, scratch, n) and self._finish_untied(scratch, out)
 
     def _with_copies(self, cases: np.ndarray, copies: Copies, out: StageArrays) -> bool:
         n, width = cases.shape
@@ -107,14 +115,16 @@ class Textbook(_Measuring):
             and self._merge(scratch, True, out)
         )
 
-    def of_distances(self, values: np.ndarray, n: int) -> StageArrays | None:
+    def of_distances(self, values: np.ndarray, n: int) -> Tree | None:
         out = empty_stages(n - 1)
-        if self._spans and n >= FEWEST_FOR_SHORTCUTS and tries_spanning(values):
-            scratch = empty_scratch(n, 0, 0)
-            if self._grow_on_distances(values, scratch, n) and self._finish_untied(scratch, out):
-                return out
-        scratch = empty_scratch(n, 0, n)
-        return out if self._read(values, scratch, n) and self._merge(scratch, False, out) else None
+        if not (
+            done := self._spans
+            and tries_spanning(n, values)
+            and self._untied(self._grow_on_distances, values, 0, out)
+        ):
+            scratch = empty_scratch(n, 0, n)
+            done = self._read(values, scratch, n) and self._merge(scratch, False, out)
+        return tree_from_fields(self._description, *out) if done else None
 
 
 class ScipyOrder(_Measuring):
@@ -153,13 +163,13 @@ class ScipyOrder(_Measuring):
 
     def of_cases(self, cases: np.ndarray) -> np.ndarray | None:
         n, width = cases.shape
-        if n < 3 or self._spans:
-            return None if n < 3 else self._by_prim(self._grow_on_cases, cases, n, width)
+        if self._spans:
+            return self._by_prim(self._grow_on_cases, cases, n, width)
         scratch, out = empty_scratch(n, width, n), np.empty((n - 1, 4))
         return out if self._measure(cases[::-1].copy(), scratch, n) and self._merge(scratch, out) else None
 
     def of_distances(self, values: np.ndarray, n: int) -> np.ndarray | None:
-        if n < 3 or self._spans:
-            return None if n < 3 else self._by_prim(self._grow_on_distances, values, n, 0)
+        if self._spans:
+            return self._by_prim(self._grow_on_distances, values, n, 0)
         scratch, out = empty_scratch(n, 0, n), np.empty((n - 1, 4))
         return out if self._read(values, scratch, n) and self._merge(scratch, out) else None
