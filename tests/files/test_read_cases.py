@@ -65,6 +65,13 @@ SAME_TABLE = {
     "a total": CLEAN + "Total,389.4,8538,3277,1061.6\n",
     "a total with no name": CLEAN + ",389.4,8538,3277,1061.6\n",
     "a rounded mean": CLEAN + "Average,7.79,170.8,65.5,21.2\n",
+    "a mean in German": EUROPEAN + "Mittelwert;7,79;170,8;65,5;21,2\n",
+    "a median": CLEAN + "Median,7.25,159,66,20.1\n",
+    "a total whose formulas have no values": CLEAN + "Total,,,,\n",
+    "a count": CLEAN + "N,50,50,50,50\n",
+    "a standard deviation": CLEAN + "Std. Dev.,4.36,83.3,14.5,9.37\n",
+    "a block of statistics": CLEAN
+    + FRAME.describe().drop(["25%", "50%", "75%"]).round(2).to_csv(header=False),
     "a footnote": CLEAN + "\nWorld Almanac,,,,\n",
     "a code fence": f"```csv\n{CLEAN}```\n",
     "a repeated header": with_rows(HEADER, *LINES[:20], HEADER, *LINES[20:]),
@@ -165,6 +172,13 @@ def test_a_last_case_that_repeats_another_is_no_total(read):
     assert cases.values[-2:].tolist() == [[27.909, 39.123]] * 2
 
 
+@pytest.mark.parametrize("below", ["", "\nTotal,19,21"])
+@pytest.mark.parametrize("name", ["Max", "SD", "N"])
+def test_a_last_case_may_be_named_like_a_statistic(read, name, below):
+    cases = read(f"who,x,y\nAl,5,4\nBo,1,5\nCy,5,5\nDi,3,2\n{name},5,5{below}")
+    assert cases.names == ["Al", "Bo", "Cy", "Di", name]
+
+
 def test_a_label_may_look_like_a_missing_value(read):
     assert read("country,x\nNA,1\nDE,5\nFR,2").names == ["NA", "DE", "FR"]
 
@@ -212,6 +226,11 @@ REFUSED = {
     "a stray separator": (CLEAN.replace("Alaska,10", "Alaska,1,000"), "row 3 .* more cells"),
     "an unclosed quote": (CLEAN.replace("Alaska", '"Alaska'), "row 3 .* quote"),
     "a false total": (CLEAN + "Total,1,2,3,4", "row 52 .* summary.*--rows 2-51"),
+    "a false spread": (CLEAN + "Mean,7.79,170.8,65.5,21.2\nSD,1,2,3,4", "row 53 .* summary.*--rows 2-51$"),
+    "a subtotal": (
+        with_rows(HEADER, *LINES[:2], "Subtotal,23.2,499,106,65.7", *LINES[2:]),
+        "row 4 .* summary.*--rows 2-3,5-52$",
+    ),
     "a possible identifier": (FRAME.set_axis(range(1000, 1150, 3)).to_csv(index_label="Org"), "Org.*--label"),
     "an identifier beside the names": (with_column("Store", range(100, 250, 3)), "Store.*--exclude"),
     "row numbers after sorting": (

@@ -30,7 +30,10 @@ def find_column(columns: list[Column], name: str) -> Column:
         raise ValueError(f"{len(found)} columns are called {name}; give its position instead")
     if not found:
         names = [column.alias or column.name for column in columns]
-        raise ValueError(f"there is no column {name}; the columns are {listed(names, 40)}")
+        raise ValueError(
+            f"there is no column {name}; the columns are {listed(names, 40)}. "
+            "Give a whole name, or a position from 1"
+        )
     return found[0]
 
 
