@@ -197,6 +197,20 @@ def test_plot(run):
     assert "Wyoming" in Path("tree.svg").read_text()
 
 
+def test_the_plot_numbers_clusters_as_the_table_does(run):
+    table = run.table("cluster a.csv --k 4 --plot tree.svg")
+    badges = re.findall(r'<!-- (\d) -->\s*<g style="fill: #ffffff"', Path("tree.svg").read_text())
+    assert sorted(map(int, badges)) == sorted(set(table["k4"])) == [1, 2, 3, 4]
+
+
+def test_a_cut_that_parts_equal_cases_is_noted(run):
+    Path("a.csv").write_text("who,x,y\na,1,5\nb,1,5\nc,4,2\nd,4,2\ne,5,5")
+    run("cluster a.csv --k 3")
+    assert "distance 0" not in run.err
+    run("cluster a.csv --k 2-4")
+    assert "More than 3 clusters can only be had by parting cases at distance 0." in run.err
+
+
 def test_output_takes_its_format_from_the_extension(run):
     Path("a.csv").write_text(TEXT.replace("Alabama", "=1+1").replace("Alaska", "Åland"), "utf-8")
     assert run("cluster a.csv --k 2 -o out.csv") == ""

@@ -102,3 +102,8 @@ def test_one_case_and_a_deep_tree():
 def test_bad_cuts_are_refused(options, error, message):
     with pytest.raises(error, match=message):
         scipy_tree([0, 1, 5]).cut(**options)
+
+
+def test_a_height_in_the_place_of_k_is_pointed_out():
+    with pytest.raises(TypeError, match=r"give height=0\.7"):
+        Tree.from_scipy([[0, 1, 1, 2]]).cut(0.7)

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from scipy.cluster import hierarchy
 from trees import blobs, chain_tree, random_tree, scipy_tree
 
-from agglom import Tree
+from agglom import Tree, cluster
 from agglom._plot.style import CLUSTER_COLOURS
 
 
@@ -119,3 +119,15 @@ def test_the_text_dendrogram():
         r" c\n  2 ────┬───┘",
         "   d  2 ────┘",
     ]
+
+
+def test_the_heat_map_numbers_clusters_from_count_from():
+    data = [[0], [1], [5], [7]]
+    figure = cluster(data).plot_heatmap(data, k=2, count_from=1)
+    assert sorted(text.get_text() for text in figure.axes[0].texts) == ["1", "2"]
+
+
+def test_a_tip_says_how_many_clusters_it_hides():
+    tree = cluster([[0], [1], [10], [11], [25], [100], [101]], "single")
+    ax = tree.plot(height=2, max_leaves=2, ax=new_axes())
+    assert sorted(tick_labels(ax.yaxis)) == ["(2 cases)", "(5 cases in 3 clusters)"]

@@ -50,3 +50,12 @@ def test_repeated_values_and_components():
     assert agglom.cluster_distances(distances).suggest_k(distances).k == 2
     assert agglom.cluster_distances([np.inf] * 3).suggest_k().k == 3
     assert "too few cases" in chain_tree(2).suggest_k().reason
+
+
+def test_the_reason_warns_of_heaps_of_equal_cases():
+    heaps = np.repeat([[1.0], [3.0], [5.0]], 10, axis=0)
+    assert "90% of the cases repeat another" in agglom.cluster(heaps).suggest_k(heaps).reason
+    spread = heaps + np.random.default_rng(0).normal(0, 0.05, heaps.shape)
+    suggestion = agglom.cluster(spread).suggest_k(spread)
+    assert suggestion.k == 3
+    assert "repeat" not in suggestion.reason

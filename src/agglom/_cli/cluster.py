@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from agglom._cli import clustering, output
-from agglom._cli.console import note
+from agglom._cli.console import counted, note
 from agglom._cli.options import given, refuse
 from agglom._runtime.atomic import replacing
 from agglom._runtime.extras import require
@@ -39,6 +39,8 @@ def run(arguments: argparse.Namespace) -> None:
         result = (_scores if view == "scores" else _profile)(done, arguments)
     else:
         result = _table(tree, view, arguments)
+    if arguments.k and view != "scores":
+        _note_parted_equals(tree, max(part[-1] for part in arguments.k))
     if arguments.plot:
         _draw(tree, arguments)
     (output.write_text if view == "dendrogram" else output.write_table)(result, arguments.output, form)
@@ -94,6 +96,13 @@ def _counts(tree: Tree, ranges: list[range]) -> list[int]:
     return sorted(set(itertools.chain(*ranges)))
 
 
+def _note_parted_equals(tree: Tree, k: int) -> None:
+    """Survey answers repeat, and an exact k may have to put the same answers in different clusters."""
+    distinct = 1 + int(np.count_nonzero(tree.peak_heights))
+    if distinct < k <= tree.n:
+        note(f"More than {counted(distinct, 'cluster')} can only be had by parting cases at distance 0.")
+
+
 def _scores(done: clustering.Clustering, arguments: argparse.Namespace) -> Table:
     data = done.cases.data if done.cases else done.distances
     options: Any = given(arguments, ("threads",)) | (
@@ -139,7 +148,7 @@ def _drawing(arguments: argparse.Namespace) -> dict[str, Any]:
 def _draw(tree: Tree, arguments: argparse.Namespace) -> None:
     pyplot = require("matplotlib.pyplot", "plot")
     highlight = None if arguments.case is None else _row_of_case(tree, arguments.case)
-    figure = _numbered_from_one(tree).plot(highlight=highlight, **_drawing(arguments)).figure
+    figure = _numbered_from_one(tree).plot(highlight=highlight, count_from=1, **_drawing(arguments)).figure
     try:
         with replacing(arguments.plot) as draft:
             figure.savefig(draft, dpi=150)

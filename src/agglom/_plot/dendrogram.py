@@ -49,7 +49,7 @@ class _Pen:
         self.strokes([position, position, outline.positions[parent]], [level, above, above], **style)
 
 
-def _draw_cut(pen: _Pen, outline: Outline, width: float) -> None:
+def _draw_cut(pen: _Pen, outline: Outline, width: float, count_from: int) -> None:
     """Colour each cluster's stem as far as the cut, and number it there."""
     tops = outline.cluster_tops
     positions, levels, clusters = outline.positions[tops], outline.levels[tops], outline.clusters[tops]
@@ -67,7 +67,7 @@ def _draw_cut(pen: _Pen, outline: Outline, width: float) -> None:
             colour = CLUSTER_COLOURS[cluster % len(CLUSTER_COLOURS)]
             badge = {"boxstyle": "circle,pad=0.2", "facecolor": colour, "edgecolor": "white"}
             style = {"color": "white", "fontsize": 8, "fontweight": "bold", "ha": "center", "va": "center"}
-            pen.ax.text(*pen.xy(position, level), str(cluster), bbox=badge, **style)
+            pen.ax.text(*pen.xy(position, level), str(cluster + count_from), bbox=badge, **style)
 
 
 def label_tips(outline: Outline, axis: Any, room: float, **style: Any) -> None:
@@ -84,7 +84,7 @@ def label_tips(outline: Outline, axis: Any, room: float, **style: Any) -> None:
             text.set(fontweight="bold", bbox={"facecolor": "#ffe98a", "edgecolor": "none", "pad": 1})
 
 
-def draw_branches(outline: Outline, ax: Any, horizontal: bool) -> None:
+def draw_branches(outline: Outline, ax: Any, horizontal: bool, count_from: int) -> None:
     """The lines of a dendrogram, with its level axis."""
     pen, width = _Pen(ax, horizontal), 1.3 if outline.tips <= 150 else 0.6
     pen.branches(outline, outline.highlighted, color="#ffd633", linewidth=5, label="_highlight")
@@ -94,7 +94,7 @@ def draw_branches(outline: Outline, ax: Any, horizontal: bool) -> None:
     shades = np.where(above_clusters < 0, -1, above_clusters % len(CLUSTER_COLOURS))
     for shade, colour in enumerate(CLUSTER_COLOURS):
         pen.branches(outline, shades == shade, color=colour, linewidth=width)
-    _draw_cut(pen, outline, width)
+    _draw_cut(pen, outline, width, count_from)
 
     lowest, highest = outline.limits
     levels, positions = (lowest, highest + 0.03 * (highest - lowest)), (-0.5, outline.extent - 0.5)
@@ -107,9 +107,9 @@ def draw_branches(outline: Outline, ax: Any, horizontal: bool) -> None:
     ax.spines[["top", "right", "left" if horizontal else "bottom"]].set_visible(False)
 
 
-def draw_dendrogram(outline: Outline, ax: Any, horizontal: bool) -> Any:
+def draw_dendrogram(outline: Outline, ax: Any, horizontal: bool, count_from: int) -> Any:
     ax = _new_axes(outline, horizontal) if ax is None else ax
-    draw_branches(outline, ax, horizontal)
+    draw_branches(outline, ax, horizontal, count_from)
     width, height = points_across(ax)
     if horizontal:
         label_tips(outline, ax.yaxis, height)

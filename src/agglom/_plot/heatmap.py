@@ -22,7 +22,9 @@ def _bands(z_scores: np.ndarray) -> np.ndarray:
         return np.add.reduceat(np.nan_to_num(z_scores), starts) / present
 
 
-def draw_heatmap(outline: Outline, z_scores: np.ndarray, variables: list[str], figure: Any) -> Any:
+def draw_heatmap(
+    outline: Outline, z_scores: np.ndarray, variables: list[str], figure: Any, count_from: int
+) -> Any:
     """`z_scores` has a row for each case, in the order of the tips."""
     cases, count = z_scores.shape
     every_case = outline.tips == cases
@@ -32,7 +34,7 @@ def draw_heatmap(outline: Outline, z_scores: np.ndarray, variables: list[str], f
         body = max(1.8, 0.16 * len(outline.labels)) if every_case and outline.labels else 7
         figure = new_figure(3.6 + map_width + label_room, 0.7 + body + 0.07 * max(map(len, variables)))
     tree_ax, map_ax = figure.subplots(1, 2, width_ratios=[2.4, map_width])
-    draw_branches(outline, tree_ax, horizontal=True)
+    draw_branches(outline, tree_ax, horizontal=True, count_from=count_from)
     tree_ax.invert_xaxis()
     tree_ax.set_yticks([])
     tree_ax.xaxis.label.set(fontsize=9, wrap=True)

@@ -168,6 +168,8 @@ def cut(
     """
     check_cut(k, height, max_size)
     smallest = 1 if min_size is None else min(whole_number("min_size", min_size), tree.n + 1)
+    if isinstance(k, float) and not k.is_integer():
+        raise TypeError(f"k must be a whole number, not {k!r}; to cut at a height, give height={k!r}")
     levels, many = one_or_many(height if k is None else k)
     if k is not None and many and smallest == 1:
         return labels_after(tree, tree.n - exact_cluster_counts(tree, levels)).T

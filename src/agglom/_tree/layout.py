@@ -79,11 +79,12 @@ def _tip_count(tree: Tree, max_leaves: int | None, kept: np.ndarray | None) -> i
     return clusters if _TIPS_WHEN_TRUNCATED < clusters <= _DRAWN_WHOLE else _TIPS_WHEN_TRUNCATED
 
 
-def _tip_label(name: object, size: int, is_highlighted: bool) -> str:
+def _tip_label(name: object, size: int, clusters: int, is_highlighted: bool) -> str:
     if size == 1:
         return printable(name, LONGEST_LABEL)
     holding = f", with {printable(name, LONGEST_LABEL)}" if is_highlighted else ""
-    return f"({size:,} cases{holding})"
+    parted = f" in {clusters:,} clusters" if clusters > 1 else ""
+    return f"({size:,} cases{parted}{holding})"
 
 
 def _cut_level(levels: np.ndarray, kept: np.ndarray) -> float | None:
@@ -130,10 +131,14 @@ def outline(
         levels = np.where(unjoined, 1.15 * levels[~unjoined].max(initial=0) or 1, levels)
 
     named = tree.cases[leaves[starts[nodes]]]
-    clusters, cut_level = np.full(len(nodes), -1), None
+    clusters, clusters_in_tips, cut_level = np.full(len(nodes), -1), np.ones(count, np.int64), None
     if kept is not None:
         is_whole = np.concatenate([np.ones(n, bool), kept])[nodes]
-        clusters[is_whole] = labels_keeping(tree, kept)[named[is_whole]]
+        labels = labels_keeping(tree, kept)
+        clusters[is_whole] = labels[named[is_whole]]
+        if not is_whole[:count].all():
+            passed = np.cumsum(np.diff(labels[tree.cases[leaves]], prepend=-1) != 0)
+            clusters_in_tips += passed[starts[tips] + sizes[tips] - 1] - passed[starts[tips]]
         cut_level = _cut_level(levels, kept)
         if height is not None and scale == "height" and 0 <= height <= levels.max(initial=0):
             cut_level = float(height) if height < levels[~kept].min(initial=np.inf) else None
@@ -154,7 +159,7 @@ def outline(
         sizes=sizes[nodes],
         clusters=clusters,
         highlighted=highlighted,
-        labels=list(map(_tip_label, names, sizes[tips], highlighted)),
+        labels=list(map(_tip_label, names, sizes[tips], clusters_in_tips.tolist(), highlighted)),
         extent=n if spaced_by_size else count,
         axis_label=axis_label,
         ticks=tuple(range(0, _SPSS_LEVELS + 1, 5)) if scale == "spss" else (),

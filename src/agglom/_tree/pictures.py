@@ -36,11 +36,13 @@ def plot(
     order: Any = None,
     orientation: str = "horizontal",
     max_leaves: int | None = None,
+    count_from: int = 0,
     ax: Any = None,
 ) -> Any:
     """Draw the dendrogram onto `ax`, or onto a new figure, and return the axes.
 
-    `k` or `height` colours the clusters of that cut. `highlight` follows a case up to the root.
+    `k` or `height` colours the clusters of that cut, and numbers them from `count_from`.
+    `highlight` follows a case up to the root.
     `scale` is "height", "sum_of_squares" (Ward's coefficient) or "spss" (0 to 25, in SPSS's leaf order).
     `order` is "scipy", "spss" or a result of `leaves`. `orientation` is "horizontal" or "vertical".
     A tree of more than 150 cases is drawn down to 50 clusters, unless `max_leaves` gives another number.
@@ -53,7 +55,7 @@ def plot(
     drawn = outline(
         tree, k, height=height, highlight=highlight, scale=scale, order=order, max_leaves=max_leaves
     )
-    return draw_dendrogram(drawn, ax, orientation == "horizontal")
+    return draw_dendrogram(drawn, ax, orientation == "horizontal", whole_number("count_from", count_from, 0))
 
 
 def to_text(
@@ -94,6 +96,7 @@ def plot_heatmap(
     highlight: Any = None,
     order: Any = "scipy",
     columns: Any = None,
+    count_from: int = 0,
     figure: Any = None,
 ) -> Any:
     """Draw the z-scores of `data` in the tree's order, beside the dendrogram, and return the figure.
@@ -101,6 +104,7 @@ def plot_heatmap(
     `columns` lists the positions of the numeric variables to show, in order; the `leaves()` of a tree
     of the variables will do. `figure` is an empty figure or subfigure. See `plot` for the rest.
     """
+    count_from = whole_number("count_from", count_from, 0)
     variables = Variables(tree, data)
     shown = range(len(variables.names)) if columns is None else one_or_many(columns)[0]
     positions = [whole_number("a column's position", column, 0, len(variables.names) - 1) for column in shown]
@@ -109,7 +113,7 @@ def plot_heatmap(
     drawn = outline(tree, k, height=height, highlight=highlight, order=order, spaced_by_size=True)
     leaves = leaf_order(node_starts(ordered_children(tree, order), tree.sizes))
     names = [printable(variables.names[position], LONGEST_LABEL) for position in positions]
-    return draw_heatmap(drawn, variables.z_scores[leaves[:, None], positions], names, figure)
+    return draw_heatmap(drawn, variables.z_scores[leaves[:, None], positions], names, figure, count_from)
 
 
 def plot_elbow(

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from agglom._tree.tree import Tree
 
 _RUNNERS_UP = 3
+_MANY_REPEATS = 1 / 3
 # The thresholds are fitted to the simulations of benchmarks/suggest_k.py, on seeds that it does not report.
 _PROMINENT = 1.0
 _PROMINENT_AGAINST_DATA = 2.0
@@ -106,7 +107,10 @@ def weigh(tree: Tree, measured: Measured | None, k: int | Iterable[int]) -> Sugg
     ranked = evidence["k"][is_close].tolist()
     best = ranked.pop(0) if stands_out.any() else 1
     runners_up = tuple(ranked[:_RUNNERS_UP])
-    return Suggestion(best, runners_up, evidence, _reason(best, runners_up, evidence.to_dicts()[0]))
+    reason = _reason(best, runners_up, evidence.to_dicts()[0])
+    if best > 1 and (repeats := np.count_nonzero(tree.peak_heights == 0) / tree.n) >= _MANY_REPEATS:
+        reason += f" But {repeats:.0%} of the cases repeat another, and such heaps can pass for clusters."
+    return Suggestion(best, runners_up, evidence, reason)
 
 
 def suggest_k(
