@@ -62,17 +62,13 @@ def cluster_graph(
     roster = call_roster(graph_size(sparse_distances), None, names, weights)
     n, absent = len(roster.cases), math.inf if fill is None else float(fill)
     check_room_for_graph(n, sparse_distances.nnz, options.memory)
-    edges, size = (
-        check_graph(sparse_distances, roster, absent),
-        np.ones(n) if roster.weights is None else roster.weights,
-    )
+    edges = check_graph(sparse_distances, roster, absent)
+    size = np.ones(n) if roster.weights is None else roster.weights
 
     largest = edges.distance.max(where=edges.distance < np.inf, initial=absent if absent < np.inf else 0)
     exponent = max(range_exponent(largest, largest, 1), 0)
-    edges, absent = (
-        edges._replace(distance=times_power_of_two(edges.distance, -exponent)),
-        math.ldexp(absent, -exponent),
-    )
+    edges = edges._replace(distance=times_power_of_two(edges.distance, -exponent))
+    absent = math.ldexp(absent, -exponent)
     # Single linkage never takes an absent pair before a stored one, so either loop serves it.
     if (not is_textbook(n, "auto")) if rule.without_matrix == "spanning" else fill is None:
         merges = merge_by_contraction(rule, edges, size, options.ties, options.workers)

@@ -9,7 +9,7 @@ from agglom._api.clustering import cluster, cluster_distances
 from agglom._api.small import recipe_for_cases, recipe_for_distances
 from agglom._inputs.batch import Batch, check_batch
 from agglom._inputs.cases import MISSING_POLICIES
-from agglom._inputs.options import Common, check_options, is_dask_client
+from agglom._inputs.options import Common, check_options, is_dask_client, one_of
 from agglom._inputs.standardize import standardized
 from agglom._metrics.catalogue import MetricLike, find_metric
 from agglom._metrics.metric import Metric
@@ -20,7 +20,6 @@ from agglom._rules.registry import find_rule
 from agglom._rules.rule import Rule
 from agglom._runtime.limits import usable_cores
 from agglom._runtime.workers import Workers
-from agglom._tree.arguments import one_of
 from agglom._tree.tree import Tree
 from agglom._tree.trees import ITEM_ERRORS, Packed, Trees, error_of_item, joined
 
@@ -98,10 +97,8 @@ def cluster_many(
         raise TypeError(
             f"executor must be a dask.distributed.Client or a concurrent.futures.Executor, not {executor!r}"
         )
-    workers, precomputed = (
-        check_options(common).workers,
-        isinstance(metric, str) and metric.lower() == "precomputed",
-    )
+    workers = check_options(common).workers
+    precomputed = isinstance(metric, str) and metric.lower() == "precomputed"
     keywords = {name: value for name, value in common.items() if value is not None and name != "progress"}
     if keywords.get("route") == "auto":
         del keywords["route"]

@@ -1,24 +1,22 @@
 """Turns a call's arguments into a job, and the job's merges into a tree."""
 
 import contextlib
-import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from agglom._api.pooling import check_weights, pool_equal_cases, with_equal_cases
 from agglom._gpu.available import as_fusable
 from agglom._inputs.cases import Cases, check_cases, warn_if_distances
 from agglom._inputs.constraints import check_constraints
-from agglom._inputs.duplicates import first_equal_case
 from agglom._inputs.job import Job, Stored
 from agglom._inputs.numbers import is_sparse
 from agglom._inputs.options import Common, Options, check_options
 from agglom._inputs.precomputed import check_distances
 from agglom._inputs.roster import Roster
 from agglom._inputs.sparse import check_sparse_cases, prepare_sparse_points
-from agglom._merges import Merges, concatenated, merges_within_groups, number_nodes
-from agglom._metrics.builder import direct_sums
+from agglom._merges import Merges, number_nodes
 from agglom._metrics.catalogue import MetricLike, find_metric
 from agglom._metrics.metric import Metric
 from agglom._metrics.points import (
@@ -36,8 +34,8 @@ from agglom._plan.plan import Plan, is_textbook, textbook_cases
 from agglom._routes.run import run
 from agglom._rules.probes import ignores_units
 from agglom._rules.registry import find_rule
-from agglom._rules.rule import Cluster, Rule
-from agglom._runtime.arrays import is_cuda, itemsize, namespace, to_host
+from agglom._rules.rule import Rule
+from agglom._runtime.arrays import is_cuda, itemsize, to_host
 from agglom._runtime.devices import moved_to
 from agglom._tree.tree import Tree
 
@@ -70,7 +68,7 @@ class Request(NamedTuple):
             plan = plan or choose(job, self.options.route, self.options.memory)
             merges, _, tied, _ = run(job, plan)
         if self.first_equal is not None:
-            merges, tied = _with_equal_cases(merges, self.first_equal, self.job), None
+            merges, tied = with_equal_cases(merges, self.first_equal, self.job), None
         return self.assemble(merges, plan.route, tied)
 
     def assemble(self, merges: Merges, route: str, tied: np.ndarray | None = None) -> Tree:
@@ -138,8 +136,8 @@ def request_for_cases(
         check_constraints(common, roster),
         options.executor,
     )
-    _check_weights(job)
-    pooled, first_equal = _pool_equal_cases(job)
+    check_weights(job)
+    pooled, first_equal = pool_equal_cases(job)
     takes_root = working is not measure
     description = description_of(measure, standardize, missing)
     return Request(
@@ -224,7 +222,7 @@ def request_for_distances(distances: Any, method: str | Rule, squared: bool, com
         check_constraints(common, roster),
         options.executor,
     )
-    _check_weights(job)
+    check_weights(job)
     return Request(job, options, roster, None, takes_root, exponent, {"squared": bool(squared)}, job)
 
 
@@ -242,50 +240,3 @@ def working_metric(rule: Rule, metric: Metric) -> Metric:
 def _refuse_if_shrunk(rule: Rule, exponent: int) -> None:
     if exponent > 0:
         raise ValueError(f"the values are too large for the linkage rule {rule.name!r}; rescale them")
-
-
-def _has_zero_diagonal(points: Points) -> bool:
-    """Under a few binary measures, a case is not at distance 0 from itself."""
-    if points.metric.grows_with_gaps or points.metric.function:
-        return True
-    return not namespace(points.values).any(direct_sums(points, points.values, points.values) > 0)
-
-
-def _check_weights(job: Job) -> None:
-    repeats = job.weights is not None and bool(np.any(job.weights != 1))
-    if repeats and isinstance(job.source, Points) and not _has_zero_diagonal(job.source):
-        raise ValueError(
-            f"under {job.source.metric.name} a case is not at distance 0 from its copies, "
-            "so weights cannot stand for them; repeat the rows instead"
-        )
-    if job.weights is None or job.rule.start is None or job.n < 2:
-        return
-    lightest = np.partition(job.weights, 1)[:2]
-    with np.errstate(all="ignore"):
-        distance = job.rule.start(np.float64(1), Cluster(lightest[0], 0.0), Cluster(lightest[1], 0.0))
-    if not 0 <= distance < math.inf:
-        raise ValueError(
-            f"the linkage rule {job.rule.name!r} has no distance between cases of weights "
-            f"{lightest[0]:g} and {lightest[1]:g}; scale the weights up"
-        )
-
-
-def _pool_equal_cases(job: Job) -> tuple[Job, np.ndarray | None]:
-    """Equal cases merge first, at height 0. Doing that here shrinks the job and removes its worst ties."""
-    points = job.source
-    if job.textbook or job.constraints or not isinstance(points, Points):
-        return job, None
-    if not job.rule.pools_equal_cases or points.metric.function:
-        return job, None
-    if (first_equal := first_equal_case(points.values)) is None:
-        return job, None
-    kept = np.flatnonzero(first_equal == np.arange(job.n))
-    if not _has_zero_diagonal(pooled := points.among(kept)):
-        return job, None
-    weights = np.bincount(first_equal, job.sizes)[kept]
-    return job._replace(source=pooled, n=len(kept), weights=weights), first_equal
-
-
-def _with_equal_cases(merges: Merges, first_equal: np.ndarray, job: Job) -> Merges:
-    kept = np.flatnonzero(first_equal == np.arange(len(first_equal)))
-    return concatenated(merges_within_groups(first_equal, 0.0, job.ties), merges.renamed(kept))

@@ -36,10 +36,8 @@ def _small_tree(X: Any, method: Any, metric: str, in_prim_order: bool) -> tuple[
     if (matrix := small_matrix(X, method, metric, in_prim_order)) is None:
         return None
     children, heights, sizes = checked_merges(matrix, "Z")
-    in_order, settings = (
-        lower_node_first(children) if in_prim_order else children,
-        settings_from_names(method, metric),
-    )
+    in_order = lower_node_first(children) if in_prim_order else children
+    settings = settings_from_names(method, metric)
     return Tree(in_order, heights, sizes, np.arange(len(X)), len(X), route="matrix", **settings), children
 
 

@@ -44,11 +44,9 @@ def propose(
     WIDTH: tl.constexpr, DEPTH: tl.constexpr, ROWS: tl.constexpr,
 ) -> None:  # fmt: skip
     """The grid's second axis shares out the tiles, so that a few queries still fill the device."""
-    rows, lanes, depth = (
-        tl.program_id(0) * ROWS + tl.arange(0, ROWS),
-        tl.arange(0, COLUMNS),
-        tl.arange(0, DEPTH),
-    )
+    rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
+    lanes = tl.arange(0, COLUMNS)
+    depth = tl.arange(0, DEPTH)
     share, shares = tl.program_id(1), tl.num_programs(1)
     own = tl.load(query_slots + tl.minimum(rows, count - 1))
     own_bias, own_group = tl.load(facts + BIAS * slots + own), tl.load(groups + own)

@@ -148,11 +148,9 @@ class FusedSearch(ProductSearch):
         return parts[0] if len(parts) == 1 else np.concatenate([np.empty((3, 0)), *parts], axis=1)
 
     def _ask(self, copy: Rounded, asking: np.ndarray, groups: Array) -> np.ndarray:
-        count, query_slots, (slots, width) = (
-            len(asking),
-            upload([asking], torch.int32, self._kind),
-            copy.centres.shape,
-        )
+        count = len(asking)
+        query_slots = upload([asking], torch.int32, self._kind)
+        slots, width = copy.centres.shape
         tuning = _IN_FLOAT64 if copy.tier is FLOAT64 else _FEW_VARIABLES if width <= 128 else _MANY_VARIABLES
         programs = blocks(count, tuning["ROWS"])
         shares = min(

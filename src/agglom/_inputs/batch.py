@@ -26,10 +26,8 @@ class Listed:
             self._arrays = self._in_one_place(list(map(_as_array, items)))
         dimensions = _each("ndim", self._arrays)
         if self.like is _NO_ARRAY and dimensions.all():
-            rows, sizes = (
-                np.fromiter(map(len, self._arrays), np.int64, len(items)),
-                _each("size", self._arrays),
-            )
+            rows = np.fromiter(map(len, self._arrays), np.int64, len(items))
+            sizes = _each("size", self._arrays)
             columns = sizes // np.maximum(rows, 1)
         else:
             rows, columns = np.array([(*array.shape, 0, 0)[:2] for array in self._arrays], np.int64).T

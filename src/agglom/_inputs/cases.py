@@ -8,6 +8,7 @@ import numpy as np
 
 from agglom._inputs.mixed import coded, for_gower
 from agglom._inputs.numbers import as_floats, is_frame
+from agglom._inputs.options import one_of
 from agglom._inputs.roster import Roster, call_roster
 from agglom._inputs.standardize import standardized
 from agglom._metrics.metric import Metric
@@ -35,8 +36,7 @@ def check_cases(
     host_cases: int = 0,
 ) -> Cases:
     """Up to `host_cases` cases are brought to the host, so that no device's rounding reaches them."""
-    if missing not in MISSING_POLICIES:
-        raise ValueError(f"missing must be one of {', '.join(MISSING_POLICIES)}, not {missing!r}")
+    one_of("missing", missing, MISSING_POLICIES)
     table, kinds = coded(data, metric.mixed, what) if metric and metric.mixed else (data, None)
     if kinds and standardize is not None:
         raise ValueError("gower scales each variable by its range, so it takes no standardize")

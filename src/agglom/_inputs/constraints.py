@@ -24,11 +24,9 @@ class Constraints(NamedTuple):
 
 
 def check_constraints(common: Common, roster: Roster) -> Constraints | None:
-    connectivity, cannot_link, apart = (
-        common.get("connectivity"),
-        common.get("cannot_link"),
-        common.get("apart"),
-    )
+    connectivity = common.get("connectivity")
+    cannot_link = common.get("cannot_link")
+    apart = common.get("apart")
     if connectivity is None and cannot_link is None and apart is None:
         return None
     return Constraints(

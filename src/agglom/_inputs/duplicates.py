@@ -16,7 +16,7 @@ from agglom._runtime.compile import inlined, kernel, signed, unsigned
 from agglom._runtime.lanes import prefetch
 from agglom._runtime.workers import LONGEST_TASK
 
-_MULTIPLIER, _HALF, _TOP = np.uint64(0x9E3779B97F4A7C15), np.uint64(32), np.uint64(33)
+_MULTIPLIER, _HALF, _TOP = unsigned(0x9E3779B97F4A7C15), unsigned(32), unsigned(33)
 _PREFETCH_AHEAD = 16
 
 

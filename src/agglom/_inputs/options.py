@@ -3,7 +3,7 @@
 import math
 import numbers
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -57,10 +57,10 @@ def check_options(common: Common) -> Options:
             f"executor must be a dask.distributed.Client, not {executor!r}; only cluster_many takes others"
         )
     return Options(
-        _one_of("ties", common.get("ties", "last"), TIE_RULES),
+        one_of("ties", common.get("ties", "last"), TIE_RULES),
         precision_of(common.get("dtype")),
         common.get("device"),
-        _one_of("route", common.get("route", "auto"), ROUTES),
+        one_of("route", common.get("route", "auto"), ROUTES),
         math.inf if memory is None else memory,
         Workers(common.get("threads"), common.get("progress", False)),
         executor,
@@ -72,7 +72,7 @@ def is_dask_client(executor: Any) -> bool:
     return "distributed" in sys.modules and isinstance(executor, sys.modules["distributed"].Client)
 
 
-def _one_of(option: str, value: Any, choices: tuple[str, ...]) -> str:
+def one_of(option: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{option} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value

@@ -35,6 +35,7 @@ def _holds(chain: np.ndarray, place_of: np.ndarray, length: int, name: int) -> b
 
 @inlined
 def _swapped(rows: Rows) -> Rows:
+    """With `one` and `other` exchanged."""
     return Rows(*rows[:5], rows.other, rows.one, *rows[7:])
 
 
@@ -67,6 +68,7 @@ def advance(rule: Any, matrix: np.ndarray, table: np.ndarray, as_scipy: bool, bu
         # The row that was read last is often the previous link's, which a merge needs again.
         rows, has_previous, last_read = _swapped(rows), last_read == previous, tip
         distance, nearest = _nearest(rows, at_tip)
+        prefers_previous = as_scipy and length > 1 and rows.one[at_previous] == distance
         budget -= rows.counts[WIDTH]
         if distance == -np.inf:
             return NOT_A_NUMBER
@@ -74,16 +76,12 @@ def advance(rule: Any, matrix: np.ndarray, table: np.ndarray, as_scipy: bool, bu
             drop(rows, tip)
             length -= 1
         # Only rounding can lead further back than the previous link, which is then just as near.
-        elif _holds(chain, place_of, length, nearest) or (
-            as_scipy and length > 1 and rows.one[at_previous] == distance
-        ):
+        elif prefers_previous or _holds(chain, place_of, length, nearest):
             if not has_previous:
                 read_row(rows, at_previous, rows.other)
             a, b = (tip, previous) if (tip > previous) == as_scipy else (previous, tip)
-            rows, d_ab = (
-                rows if a == tip else _swapped(rows),
-                np.float64(matrix[entry_of(at_tip, at_previous)]),
-            )
+            rows = rows if a == tip else _swapped(rows)
+            d_ab = np.float64(matrix[entry_of(at_tip, at_previous)])
             tied = unite(rule, rows, rows.row_of[a], rows.row_of[b], d_ab, max(at_tip, at_previous))
             record(table, min(a, b), max(a, b), d_ab, tied)
             drop(rows, b)

@@ -133,10 +133,8 @@ def merge_connected_cases(
 ) -> Merges:
     """For a rule over pairs. Two cases are measured once, when their clusters first become neighbours."""
     n, space = len(size), starting_space(points.values, points.variables, size, None)
-    graph, cursor = (
-        _measured_graph(points, space, edges, size, ties, workers),
-        np.array([(0, 0, 0, -1, 0)], _CURSOR),
-    )
+    graph = _measured_graph(points, space, edges, size, ties, workers)
+    cursor = np.array([(0, 0, 0, -1, 0)], _CURSOR)
     members = Members(
         space, size.copy(), np.full(n, -1), np.arange(n), np.empty(n, np.int64), np.empty(n), cursor
     )

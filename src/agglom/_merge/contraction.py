@@ -24,7 +24,7 @@ from agglom._merge.adjacency import (
 from agglom._merge.queue import Queue, build, empty_queue, front, rekey, remove
 from agglom._merges import Merges, Ties, empty_merges, pair_order
 from agglom._rules.rule import Cluster, Rule
-from agglom._runtime.compile import inlined, kernel
+from agglom._runtime.compile import inlined, kernel, unsigned
 from agglom._runtime.lanes import prefetch
 from agglom._runtime.workers import LONGEST_TASK, Workers
 
@@ -48,8 +48,8 @@ class State(NamedTuple):
 
 @inlined
 def _hash(one: int, other: int) -> Any:
-    pair = np.uint64((np.int64(min(one, other)) << 32) + max(one, other)) * np.uint64(0x9E3779B97F4A7C15)
-    return np.int64(((pair ^ (pair >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)) >> np.uint64(33))
+    pair = unsigned((np.int64(min(one, other)) << 32) + max(one, other)) * unsigned(0x9E3779B97F4A7C15)
+    return np.int64(((pair ^ (pair >> unsigned(32))) * unsigned(0xD6E8FEB86659FD93)) >> unsigned(33))
 
 
 @inlined
@@ -137,12 +137,10 @@ def _hand_over(rule: Any, state: State, small: int, large: int) -> int:
         _vacate(table, _find(state, record.one, record.other))
         slot = _find(state, large, c)
         if c != large and table[slot] == _EMPTY:
-            record.one, record.other, table[slot], listed[kept] = (
-                large,
-                c,
-                (_hash(large, c) << 32) + edge,
-                edge,
-            )
+            record.one = large
+            record.other = c
+            table[slot] = (_hash(large, c) << 32) + edge
+            listed[kept] = edge
             kept += 1
             continue
         record.one = GONE

@@ -13,10 +13,10 @@ import numpy as np
 from agglom._merge.driver import drive
 from agglom._merges import Merges
 from agglom._metrics.metric import Metric
+from agglom._metrics.panels import packed, panel_distances
 from agglom._metrics.points import Points
-from agglom._metrics.stored import Triangle, read
-from agglom._metrics.tiles import packed, panel_distances
-from agglom._nearest.row_minimum import GONE
+from agglom._metrics.stored import Triangle, working_value
+from agglom._nearest.row_minimum import GONE, nearest_in_row
 from agglom._nearest.table import (
     BOUND,
     COUNTS,
@@ -28,6 +28,7 @@ from agglom._nearest.table import (
     RANK,
     ROW_OF,
     STAGES,
+    count_of,
     empty_table,
     record,
     recorded,
@@ -37,7 +38,8 @@ from agglom._nearest.table import (
 from agglom._runtime.arrays import read_only
 from agglom._runtime.compile import inlined, kernel, signed, unsigned
 from agglom._runtime.formulas import minimum, where
-from agglom._runtime.lanes import infinity, lane_count, lanewise, least, load, prefetch, store
+from agglom._runtime.lanes import lane_count, least, load, prefetch, store
+from agglom._runtime.lanewise import infinity, lanewise
 from agglom._runtime.views import row_as
 from agglom._runtime.workers import Workers
 
@@ -64,7 +66,7 @@ _lower = lanewise(lambda one, other: minimum(one, other))
 
 @kernel
 def open_cases(table: np.ndarray, n: int) -> None:
-    """The cases outside the tree lie at the front of RANK, each with its distance from the tree in BOUND."""
+    """RANK has the cases outside the tree, and BOUND each one's distance from it."""
     start_counting(table, n)
     for case in range(unsigned(table.shape[1])):
         table[RANK, case], table[BOUND, case] = case if case < n else GONE, np.inf
@@ -72,26 +74,39 @@ def open_cases(table: np.ndarray, n: int) -> None:
 
 
 @inlined
-def _take_latest(table: np.ndarray) -> tuple[int, int, int]:
-    """Fill the place of the case last reached with the last one outside. Returns it, its place and theirs."""
-    counts, place_of = row_as(table, COUNTS, np.int64), row_as(table, ROW_OF, np.int64)
-    latest = row_as(table, HIGH, np.int64)[counts[STAGES] - 1] if counts[STAGES] else 0
-    place, count = place_of[latest], counts[LIVE_ROWS] - 1
-    table[RANK, place], table[BOUND, place] = table[RANK, count], table[BOUND, count]
-    place_of[signed(table[RANK, place])], counts[LIVE_ROWS] = place, count
-    table[RANK, count], table[BOUND, count] = GONE, np.inf
-    return latest, place, count
+def _latest(table: np.ndarray) -> int:
+    stages = count_of(table, STAGES)
+    return row_as(table, HIGH, np.int64)[stages - 1] if stages else 0
 
 
 @inlined
-def _reach(table: np.ndarray, latest: int, count: int, distance: float) -> int:
-    """Take the lowest case at this distance, which is the least."""
-    reach, outside, case = table[BOUND], table[RANK], np.inf
+def _record_step(table: np.ndarray, latest: int, distance: float, case: float) -> int:
+    record(table, latest, signed(case), distance, False)
+    return NOT_A_NUMBER if distance == -np.inf else PAUSED if count_of(table, LIVE_ROWS) > 1 else FINISHED
+
+
+@inlined
+def _take_out(table: np.ndarray, panels: np.ndarray, case: int) -> int:
+    """Put the last of the cases outside the tree in this one's place. Returns how many are left."""
+    counts = row_as(table, COUNTS, np.int64)
+    place_of = row_as(table, ROW_OF, np.int64)
+    lanes = lane_count(panels)
+    place, count = place_of[case], counts[LIVE_ROWS] - 1
+    for variable in range(panels.shape[1]):
+        panels[place // lanes, variable, place % lanes] = panels[count // lanes, variable, count % lanes]
+    table[RANK, place], table[BOUND, place] = table[RANK, count], table[BOUND, count]
+    place_of[signed(table[RANK, place])], counts[LIVE_ROWS] = place, count
+    table[RANK, count], table[BOUND, count] = GONE, np.inf
+    return count
+
+
+@inlined
+def _first_case_at(table: np.ndarray, count: int, distance: float) -> float:
+    reach, case = table[BOUND], np.inf
     for first in range(0, count, lane_count(reach)):
         if _equals(load(reach, first), distance):
-            case = min(case, least(_where_equal(load(reach, first), distance, load(outside, first))))
-    record(table, latest, signed(case), distance, False)
-    return NOT_A_NUMBER if distance == -np.inf else PAUSED if count > 1 else FINISHED
+            case = min(case, least(_where_equal(load(reach, first), distance, load(table[RANK], first))))
+    return case
 
 
 @kernel
@@ -101,31 +116,57 @@ def advance_on_cases(
     """`panels` has the cases packed, and is rearranged."""
     lanes, reach, status = lane_count(panels), table[BOUND], PAUSED
     while budget > 0 and status == PAUSED:
-        latest, place, count = _take_latest(table)
-        for variable in range(cases.shape[1]):
-            panels[place // lanes, variable, place % lanes] = panels[count // lanes, variable, count % lanes]
+        latest = _latest(table)
+        count = _take_out(table, panels, latest)
         lowest = infinity(load(reach, 0))
         for panel in range(-(-count // lanes)):
             distances, first = panel_distances(metric, variables, cases[latest], panels, panel), panel * lanes
             nearer = _nearer(load(reach, first), distances, load(table[RANK], first))
             store(reach, first, nearer)
             lowest = _lower(lowest, nearer)
-        status, budget = _reach(table, latest, count, least(lowest)), budget - count * (1 + variables // 16)
+        status = _record_step(table, latest, least(lowest), _first_case_at(table, count, least(lowest)))
+        budget -= count * (1 + variables // 16)
     return status
+
+
+@inlined
+def _read_column(triangle: Triangle, latest: int, outside: np.ndarray, reach: np.ndarray) -> None:
+    """Lower the reach of the cases before `latest`, and take it out of the ordered list `outside`."""
+    values, offset, last, place = triangle.values, triangle.offset, len(outside) - 1, 0
+    while outside[unsigned(place)] < latest:
+        prefetch(values, offset[unsigned(outside[unsigned(min(place + _PREFETCH_AHEAD, last))])] + latest)
+        case = unsigned(outside[unsigned(place)])
+        reach[case] = min(
+            reach[case], working_value(values[unsigned(offset[case] + latest)], triangle.reading)
+        )
+        place += 1
+    for later in range(unsigned(place), unsigned(last)):
+        outside[later] = outside[later + unsigned(1)]
+
+
+@inlined
+def _read_row(triangle: Triangle, latest: int, rank: np.ndarray, reach: np.ndarray) -> None:
+    """Lower the reach of the cases after `latest`."""
+    row = triangle.values[triangle.offset[latest] + latest + 1 :]
+    reach = reach[latest + 1 :]
+    rank = rank[latest + 1 :]
+    for case in range(unsigned(len(triangle.offset) - latest - 1)):
+        reach[case] = _nearer(reach[case], working_value(row[case], triangle.reading), rank[case])
 
 
 @kernel
 def advance_on_triangle(triangle: Triangle, table: np.ndarray, budget: int) -> int:
-    outside, reach, status = table[RANK], table[BOUND], PAUSED
+    """Each case keeps its place here, so that a row of the triangle is read straight through."""
+    n, status, reach, rank = len(triangle.offset), PAUSED, table[BOUND], table[RANK]
+    counts, outside = row_as(table, COUNTS, np.int64), row_as(table, ROW_OF, np.int64)
     while budget > 0 and status == PAUSED:
-        (latest, _, count), lowest = _take_latest(table), np.inf
-        for place in range(count):
-            ahead = signed(outside[unsigned(min(place + _PREFETCH_AHEAD, count - 1))])
-            prefetch(triangle.values, triangle.offset[unsigned(min(ahead, latest))] + max(ahead, latest))
-            distance = read(triangle, latest, signed(outside[unsigned(place)]))
-            reach[unsigned(place)] = min(reach[unsigned(place)], distance)
-            lowest = min(lowest, reach[unsigned(place)])
-        status, budget = _reach(table, latest, count, lowest), budget - count
+        latest = _latest(table)
+        _read_column(triangle, latest, outside[: counts[LIVE_ROWS]], reach)
+        _read_row(triangle, latest, rank, reach)
+        rank[latest] = GONE
+        counts[LIVE_ROWS] -= 1
+        status = _record_step(table, latest, *nearest_in_row(reach, signed(0), n, rank))
+        budget -= n
     return status
 
 
@@ -139,13 +180,12 @@ def _steps(
 ) -> Merges:
     table = empty_table(n)
     open_cases(table, n)
-    drive(
-        advance,
-        (*arguments, table),
-        table,
-        lambda: error(*(side[-1] for side in recorded(table)[:2])),
-        workers,
-    )
+
+    def error_of_last_step() -> Exception:
+        steps = recorded(table)
+        return error(steps.low[-1], steps.high[-1])
+
+    drive(advance, (*arguments, table), table, error_of_last_step, workers)
     return recorded_copy(table)
 
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from agglom._nearest.table import CASES, SPARE, count_of
-from agglom._runtime.compile import inlined
+from agglom._runtime.compile import inlined, unsigned
 from agglom._runtime.views import row_as, view_of
 
 REMOVED = np.iinfo(np.int64).max
-_ONE = np.uint64(1)
+_ONE = unsigned(1)
 
 
 class Queue(NamedTuple):
@@ -60,10 +60,10 @@ def front(queue: Queue) -> int:
 def rekey(queue: Queue, item: int, distance: float, order: int) -> None:
     queue.distance[item], queue.order[item] = distance, order
     # The winner so far stays in registers, so that no match waits for the store of the one before.
-    node, winner = np.uint64(len(queue.distance) + item), item
+    node, winner = unsigned(len(queue.distance) + item), item
     while node > _ONE:
         rival = queue.winner[node ^ _ONE]
-        d_rival, order_rival = queue.distance[np.uint64(rival)], queue.order[np.uint64(rival)]
+        d_rival, order_rival = queue.distance[unsigned(rival)], queue.order[unsigned(rival)]
         loses = (d_rival < distance) | ((d_rival == distance) & (order_rival < order))
         winner, order = (rival if loses else winner), (order_rival if loses else order)
         distance, node = min(distance, d_rival), node >> _ONE

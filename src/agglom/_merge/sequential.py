@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from agglom._merge.driver import drive
-from agglom._merge.queue import REMOVED, build, front, queue_in, rekey, remove
+from agglom._merge.queue import REMOVED, Queue, build, front, queue_in, rekey, remove
 from agglom._merges import Merges, Ties, pair_in_order, pair_order
 from agglom._nearest.flags import Flags, inherit, may_join, ranks_open_to
 from agglom._nearest.rows import (
@@ -73,6 +73,21 @@ def scan_rows(matrix: np.ndarray, table: np.ndarray, flags: Flags, last: bool, s
         queue.distance[name], queue.order[name] = key
 
 
+@inlined
+def _offer_union(rows: Rows, queue: Queue, flags: Flags, kept: int, last: bool) -> bool:
+    """Lower the keys of the later rows whose closest pair is now with the union. False on a NaN."""
+    for found in rows.other[: list_rows_led(rows, kept)]:
+        row = signed(found)
+        name, distance = name_in(rows, row), np.float64(rows.one[row])
+        if distance != distance:
+            return False
+        order = pair_order(name_in(rows, kept), name, last)
+        if (distance < rows.bound[row] or order < queue.order[name]) and may_join(flags, row, kept):
+            rows.bound[row] = distance
+            rekey(queue, name, distance, order)
+    return True
+
+
 @kernel
 def advance(
     rule: Any, matrix: np.ndarray, table: np.ndarray, flags: Flags, last: bool, moves: bool, budget: int
@@ -98,15 +113,8 @@ def advance(
             drop(rows, high)
             remove(queue, high)
             inherit(flags, rows, kept, a + b - kept)
-            for found in rows.other[: list_rows_led(rows, kept)]:
-                row = signed(found)
-                other, distance = name_in(rows, row), np.float64(rows.one[row])
-                if distance != distance:
-                    return NOT_A_NUMBER
-                order = pair_order(low, other, last)
-                if (distance < rows.bound[row] or order < queue.order[other]) and may_join(flags, row, kept):
-                    rows.bound[row] = distance
-                    rekey(queue, other, distance, order)
+            if not _offer_union(rows, queue, flags, kept, last):
+                return NOT_A_NUMBER
         else:
             rows.counts[RESCANS] += 1
             if moves and rows.counts[RESCANS] > _RESCANS_PER_CASE * rows.counts[CASES]:

@@ -29,10 +29,10 @@ def _canberra_of_r(total: Any, nonzero: Any, pair: Pair) -> Any:
     return ratio(total, nonzero / pair.variables)
 
 
-def _unit_length(cases: Array) -> Array:
+def _unit_length(cases: Array, if_zero: str = "is all zeros, so it has no direction") -> Array:
     xp = namespace(cases)
-    largest = xp.maximum(xp.max(cases, axis=1), -xp.min(cases, axis=1))
-    refuse_first(largest == 0, "is all zeros, so it has no direction")
+    largest = xp.max(xp.abs(cases), axis=1)
+    refuse_first(largest == 0, if_zero)
     # Dividing by the largest value first keeps the squares in range.
     cases = cases / largest[:, None]
     cases /= xp.sqrt(xp.sum(cases * cases, axis=1, keepdims=True))
@@ -43,8 +43,8 @@ def _centred_unit_length(cases: Array) -> Array:
     xp = namespace(cases)
     # Taking away one of the case's own values first is exact on offset data.
     cases = cases - cases[:, :1]
-    refuse_first(xp.all(cases == 0, axis=1), "is constant, so it has no correlation")
-    return _unit_length(cases - xp.mean(cases, axis=1, keepdims=True))
+    centred = cases - xp.sum(cases, axis=1, keepdims=True) / cases.shape[1]
+    return _unit_length(centred, "is constant, so it has no correlation")
 
 
 def _largest_present(cases: Array) -> Array:

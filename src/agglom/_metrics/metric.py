@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from agglom._runtime.arrays import Array, namespace
 from agglom._runtime.bundles import Bundle
 from agglom._runtime.formulas import Program, trace, where
-from agglom._runtime.lanes import Style
+from agglom._runtime.lanewise import Style
 from agglom._runtime.portable import by_value
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agglom._metrics.metric import Metric, Pair
-from agglom._runtime.compile import inlined, kernel
+from agglom._runtime.compile import inlined, kernel, unsigned
 from agglom._runtime.layouts import Layout
 from agglom._runtime.workers import Workers
 
@@ -69,12 +69,12 @@ def _products(
     rows: Compressed, columns: Compressed, row: int, first: int, stop: int, out: np.ndarray
 ) -> None:
     for other in range(first, stop):
-        out[np.uint64(other)] = 0.0
+        out[unsigned(other)] = 0.0
     for entry in range(rows.start[row], rows.start[row + 1]):
         value, end = rows.value[entry], columns.start[rows.across[entry] + 1]
         begin = _first_from(columns.across, columns.start[rows.across[entry]], end, first)
-        for shared in range(np.uint64(begin), np.uint64(_first_from(columns.across, begin, end, stop))):
-            out[np.uint64(columns.across[shared])] += value * columns.value[shared]
+        for shared in range(unsigned(begin), unsigned(_first_from(columns.across, begin, end, stop))):
+            out[unsigned(columns.across[shared])] += value * columns.value[shared]
 
 
 @kernel

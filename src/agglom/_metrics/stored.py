@@ -7,7 +7,8 @@ import numpy as np
 from agglom._runtime.arrays import read_only
 from agglom._runtime.compile import inlined, kernel, unsigned
 from agglom._runtime.formulas import trace, where
-from agglom._runtime.lanes import compile_program, prefetch
+from agglom._runtime.lanes import prefetch
+from agglom._runtime.lanewise import compile_program
 from agglom._runtime.layouts import Layout, upper_triangle
 from agglom._runtime.workers import Workers
 
@@ -47,8 +48,8 @@ def triangle_of(matrix: np.ndarray, n: int, reading: Reading) -> Triangle:
 
 @inlined
 def read(triangle: Triangle, one: int, other: int) -> float:
-    place = triangle.offset[np.uint64(min(one, other))] + max(one, other)
-    return working_value(triangle.values[np.uint64(place)], triangle.reading)
+    place = triangle.offset[unsigned(min(one, other))] + max(one, other)
+    return working_value(triangle.values[unsigned(place)], triangle.reading)
 
 
 @inlined
@@ -67,10 +68,10 @@ def _copy_columns(
         for row in range(top, bottom, 8):
             prefetch(triangle.values, triangle.offset[cases[column]] + cases[first_row + row])
     columns = cases[left], cases[left + 1], cases[left + 2], cases[left + 3]
-    for row in range(np.uint64(top), np.uint64(bottom)):
-        own, place = cases[np.uint64(first_row) + row], layout.offset[row] + left
+    for row in range(unsigned(top), unsigned(bottom)):
+        own, place = cases[unsigned(first_row) + row], layout.offset[row] + left
         for step in range(_BLOCK_COLUMNS):
-            out[np.uint64(place + step)] = read(triangle, columns[step], own)
+            out[unsigned(place + step)] = read(triangle, columns[step], own)
 
 
 @kernel
@@ -95,13 +96,13 @@ def copy_rows(
         for column in range(left, right):
             for row in range(max(top, column + 1 - first_row), bottom):
                 if column >= layout.first[row]:
-                    value = read(triangle, cases[column], cases[np.uint64(first_row + row)])
-                    out[np.uint64(layout.offset[np.uint64(row)] + column)] = value
+                    value = read(triangle, cases[column], cases[unsigned(first_row + row)])
+                    out[unsigned(layout.offset[unsigned(row)] + column)] = value
         for row in range(top, bottom):
             own = first_row + row
             for column in range(max(own, layout.first[row]), layout.stop[row]):
-                value = read(triangle, cases[own], cases[np.uint64(column)]) if column > own else 0.0
-                out[np.uint64(layout.offset[row] + column)] = value
+                value = read(triangle, cases[own], cases[unsigned(column)]) if column > own else 0.0
+                out[unsigned(layout.offset[row] + column)] = value
 
 
 @kernel
@@ -109,10 +110,8 @@ def copy_reversed(triangle: Triangle, start: int, stop: int, out: np.ndarray) ->
     """Rows of the lower triangle of all the cases, last first. Each is a stored row, backwards."""
     last = len(triangle.offset) - 1
     for row in range(start, stop):
-        stored, own = (
-            triangle.values[triangle.offset[last - row] + last - row + 1 :],
-            out[row * (row - 1) // 2 :],
-        )
+        stored = triangle.values[triangle.offset[last - row] + last - row + 1 :]
+        own = out[row * (row - 1) // 2 :]
         for column in range(unsigned(row)):
             own[column] = working_value(stored[unsigned(row - 1) - column], triangle.reading)
 

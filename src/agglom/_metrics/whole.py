@@ -9,7 +9,8 @@ from agglom._metrics.metric import Metric
 from agglom._runtime.arrays import read_only
 from agglom._runtime.compile import kernel
 from agglom._runtime.formulas import maximum, minimum
-from agglom._runtime.lanes import infinity, lane_count, lanewise, least, load, negated
+from agglom._runtime.lanes import lane_count, least, load
+from agglom._runtime.lanewise import infinity, lanewise, negated
 
 # Below what each type counts to, since a term may add two values.
 _LARGEST_SUMS = {np.float32: 2.0**23, np.float64: 2.0**50}

@@ -30,10 +30,8 @@ def nearest_in_blocks(
         block = xp.where(inside, constant(math.inf, block), block)
         best = xp.min(block, axis=1)
         at_best = (block == best[:, None]) & ~inside
-        first, last = (
-            xp.min(xp.where(at_best, ranks, highest), axis=1),
-            xp.max(xp.where(at_best, ranks, lowest), axis=1),
-        )
+        first = xp.min(xp.where(at_best, ranks, highest), axis=1)
+        last = xp.max(xp.where(at_best, ranks, lowest), axis=1)
         found.append(xp.stack([xp.astype(column, xp.float64) for column in (best, first, last)]))
     best, first, last = to_host(xp.concat(found, axis=1)) if found else np.empty((3, 0))
     return last.astype(np.int64), best, bool(np.any((first != last) & (best < np.inf)))

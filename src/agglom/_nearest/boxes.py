@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agglom._metrics.metric import Pair
+from agglom._metrics.panels import panel_distances
 from agglom._nearest.centres import SOFTNESS, SPREAD, Space, narrow_frame, narrowed, separation, widened
 from agglom._nearest.kd_order import kd_order
 from agglom._runtime.compile import inlined, kernel, signed
 from agglom._runtime.formulas import where
-from agglom._runtime.lanes import LANE_BYTES, aligned_empty, lane_count, lanewise, least, load, negated
+from agglom._runtime.lanes import LANE_BYTES, aligned_empty, lane_count, least, load
+from agglom._runtime.lanewise import lanewise, negated
 from agglom._runtime.workers import Workers
 
 MIXED = -1
@@ -107,20 +109,20 @@ def panel_scores(
 ) -> Any:
     """The scores of a panel of centres, or the bounds of a panel of boxes."""
     lanes, leaves = lane_count(boxes.low), boxes.level_start[1]
+    if panel < leaves:
+        return scores_of(
+            boxes, query, panel, panel_distances(metric, space.variables, centre, boxes.low, panel)
+        )
     start, high_start = panel * len(centre) * lanes, (panel - leaves) * len(centre) * lanes
     summaries = load(boxes.low, start + (len(centre) - 1) * lanes)
     pair, sums = Pair(space.variables, centre[-1], summaries), metric.start(summaries)
-    if panel < leaves:
-        for v in range(space.variables):
-            sums = metric.step(sums, centre[v], load(boxes.low, start + v * lanes), pair)
-    elif boxes.prunes:
-        for v in range(space.variables):
-            closest = _clamp(
-                centre[v], load(boxes.low, start + v * lanes), load(boxes.high, high_start + v * lanes)
-            )
-            sums = metric.step(sums, centre[v], closest, pair)
-    else:
+    if not boxes.prunes:
         return scores_of(boxes, query, panel, sums[0])
+    for v in range(space.variables):
+        closest = _clamp(
+            centre[v], load(boxes.low, start + v * lanes), load(boxes.high, high_start + v * lanes)
+        )
+        sums = metric.step(sums, centre[v], closest, pair)
     return scores_of(boxes, query, panel, metric.finish(sums, pair))
 
 
@@ -185,10 +187,8 @@ def _fit_level(boxes: Boxes, level: int, geometry: bool) -> None:
         for v in range(width):
             lows = load(boxes.low, (child * width + v) * lanes)
             highs = load(boxes.high, ((child - leaves) * width + v) * lanes) if level > 1 else lows
-            boxes.low[panel, v, lane], boxes.high[panel - leaves, v, lane] = (
-                least(lows),
-                -least(negated(highs)),
-            )
+            boxes.low[panel, v, lane] = least(lows)
+            boxes.high[panel - leaves, v, lane] = -least(negated(highs))
 
 
 def regroup(boxes: Boxes, group: np.ndarray) -> None:

@@ -13,9 +13,10 @@ import numpy as np
 from agglom._metrics.metric import Pair
 from agglom._rules.rule import Centres
 from agglom._runtime.arrays import Array, as_float, beside, evaluate, namespace, read_only, to_host
-from agglom._runtime.compile import inlined, kernel
+from agglom._runtime.compile import inlined, kernel, unsigned
 from agglom._runtime.formulas import sqrt, trace, where
-from agglom._runtime.lanes import compile_program, lane_count, lanewise, load, total
+from agglom._runtime.lanes import lane_count, load, total
+from agglom._runtime.lanewise import compile_program, lanewise
 
 WEIGHT, SOFTNESS, SPREAD = range(3)
 
@@ -83,7 +84,7 @@ def starting_space(values: Array, variables: int, weights: np.ndarray, kind: Cen
     return Space(anchors, offsets, traits, variables, kind or Centres())
 
 
-def fits_float32(weights: np.ndarray) -> bool:
+def traits_fit_float32(weights: np.ndarray) -> bool:
     """Whether float32 can hold the names and the softness of clusters with these weights."""
     return len(weights) <= 2**24 and max(weights.sum(), 1 / weights.min()) < 2.0**30
 
@@ -136,7 +137,7 @@ def _squared_gap(space: Space, a: int, b: int) -> float:
             load(anchors, at_a), load(offsets, at_a), load(anchors, at_b), load(offsets, at_b)
         )
         square += total(_add_square(0.0, gap))
-    for v in range(np.uint64(whole), np.uint64(space.variables)):
+    for v in range(unsigned(whole), unsigned(space.variables)):
         square = _add_square(
             square, _compiled_gap(anchors[a, v], offsets[a, v], anchors[b, v], offsets[b, v])
         )

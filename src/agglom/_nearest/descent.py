@@ -9,7 +9,8 @@ from agglom._nearest.boxes import Boxes, highest_score, lowest_distance, panel_s
 from agglom._nearest.centres import Space, exact_distance
 from agglom._runtime.compile import inlined, kernel, signed
 from agglom._runtime.formulas import where
-from agglom._runtime.lanes import lane_count, lanewise, least, pop_lane, prefetch, store
+from agglom._runtime.lanes import lane_count, least, pop_lane, prefetch, store
+from agglom._runtime.lanewise import lanewise
 
 
 class Scratch(NamedTuple):

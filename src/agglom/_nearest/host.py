@@ -7,7 +7,7 @@ import numpy as np
 from agglom._merges import Merges, Ties
 from agglom._metrics.metric import Metric
 from agglom._nearest.boxes import Boxes, build_boxes, move, regroup
-from agglom._nearest.centres import WEIGHT, Space, fits_float32, unite
+from agglom._nearest.centres import WEIGHT, Space, traits_fit_float32, unite
 from agglom._nearest.descent import Answers, answer_each, scratch_for
 from agglom._nearest.neighbours import Neighbours
 from agglom._nearest.sweep import SHORTLIST, block_for, empty_shortlists, merge_shortlists, recall, sweep
@@ -105,7 +105,7 @@ class SweepSearch(DescentSearch):
         weights = space.traits[:, WEIGHT]
         self._rule, self._lightest = rule, float(weights.min())
         super().__init__(
-            space, metric, ties, workers, 4 if metric.squared_euclidean and fits_float32(weights) else 8
+            space, metric, ties, workers, 4 if metric.squared_euclidean and traits_fit_float32(weights) else 8
         )
         self._lists = empty_shortlists(len(weights))
 

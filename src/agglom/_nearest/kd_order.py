@@ -3,7 +3,7 @@
 import numpy as np
 
 from agglom._nearest.centres import Space
-from agglom._runtime.compile import inlined, kernel, signed
+from agglom._runtime.compile import inlined, kernel, signed, unsigned
 from agglom._runtime.workers import Workers
 
 _SAMPLE = 16
@@ -39,12 +39,12 @@ def _widest_variable(space: Space, names: np.ndarray, moments: np.ndarray) -> in
 @inlined
 def _partition(keys: np.ndarray, names: np.ndarray, start: int, stop: int, pivot: float) -> int:
     """Move the keys below `pivot` to the front, without branching on them."""
-    front = np.uint64(start)
-    for place in range(np.uint64(start), np.uint64(stop)):
+    front = unsigned(start)
+    for place in range(unsigned(start), unsigned(stop)):
         key, name = keys[place], names[place]
         keys[place], names[place] = keys[front], names[front]
         keys[front], names[front] = key, name
-        front += np.uint64(key < pivot)
+        front += unsigned(key < pivot)
     return signed(front)
 
 

@@ -63,8 +63,16 @@ def _nearest_unmated(
     return -1, np.inf
 
 
+@inlined
+def _had_rival(minima: Minima, place: int, c: int) -> bool:
+    if place + 1 == len(minima.distance):
+        return minima.tied[c]
+    return minima.distance[place + 1, c] == minima.distance[place, c]
+
+
 @kernel
-def _find_mates(rule: Any, triangle: Triangle, minima: Minima, state: State) -> None:
+def _find_mates(rule: Any, triangle: Triangle, minima: Minima, state: State) -> bool:
+    saw_tie = False
     for c in range(len(state.mate)):
         state.mate[c], state.passed[c], state.to_unions[c] = -1, 0, np.inf
     for _ in range(_MOST_SWEEPS):
@@ -82,12 +90,17 @@ def _find_mates(rule: Any, triangle: Triangle, minima: Minima, state: State) -> 
         if state.mate[c] < 0:
             state.mate[c] = minima.nearest[0, c]
             state.distance[c] = working_value(minima.distance[0, c], triangle.reading)
+        else:
+            saw_tie |= _had_rival(minima, state.passed[c], c)
+    return saw_tie
 
 
-def neighbours_ahead(rule: Rule, triangle: Triangle, minima: Minima, positions: Positions) -> Neighbours:
-    """Each cluster's nearest; but for one that is sure to merge with another, that one."""
+def neighbours_ahead(
+    rule: Rule, triangle: Triangle, minima: Minima, positions: Positions
+) -> tuple[Neighbours, bool]:
+    """Each cluster's nearest, or else the one that it is sure to merge with; and whether a tie chose that."""
     names = positions.names
     (mate, passed), (distance, to_unions) = np.empty((2, len(names)), np.int64), np.empty((2, len(names)))
     state = State(names, positions.size, positions.height, mate, distance, passed, to_unions)
-    _find_mates(rule.formulas, triangle, minima, state)
-    return Neighbours(names, names[mate], distance)
+    saw_tie = _find_mates(rule.formulas, triangle, minima, state)
+    return Neighbours(names, names[mate], distance), saw_tie

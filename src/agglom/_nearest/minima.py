@@ -9,7 +9,8 @@ from agglom._metrics.stored import WORKING_VALUE, Triangle
 from agglom._nearest.neighbours import Neighbours
 from agglom._runtime.arrays import evaluate
 from agglom._runtime.compile import inlined, kernel, unsigned
-from agglom._runtime.lanes import LANE_BYTES, lane_count, lanewise, load, pop_lane, prefetch
+from agglom._runtime.lanes import LANE_BYTES, lane_count, load, pop_lane, prefetch
+from agglom._runtime.lanewise import lanewise
 from agglom._runtime.partial_lanes import lanes_between, load_some
 from agglom._runtime.workers import Workers
 
@@ -22,10 +23,6 @@ class Minima(NamedTuple):
     tied: np.ndarray  # a cluster off the list is as near as its last
     rank: np.ndarray
     group: np.ndarray  # in the triangle's dtype; clusters of one group are not neighbours
-
-    def any_tie(self) -> bool:
-        within = (self.distance[1:] == self.distance[:-1]) & (self.distance[1:] < np.inf)
-        return bool(self.tied.any() or within.any())
 
 
 @lanewise
@@ -53,21 +50,17 @@ def _precedes(minima: Minima, value: float, other: int, place: Any, cluster: Any
 
 @inlined
 def _offer(minima: Minima, cluster: Any, other: int, value: float) -> None:
-    distance, nearest, last, one = (
-        minima.distance,
-        minima.nearest,
-        unsigned(len(minima.distance) - 1),
-        unsigned(1),
-    )
+    distance = minima.distance
+    nearest = minima.nearest
+    last = unsigned(len(minima.distance) - 1)
+    one = unsigned(1)
     bar, place = distance[last, cluster], last
     if not _precedes(minima, value, other, last, cluster):
         minima.tied[cluster] |= value == bar
         return
     while place and _precedes(minima, value, other, place - one, cluster):
-        distance[place, cluster], nearest[place, cluster] = (
-            distance[place - one, cluster],
-            nearest[place - one, cluster],
-        )
+        distance[place, cluster] = distance[place - one, cluster]
+        nearest[place, cluster] = nearest[place - one, cluster]
         place -= one
     distance[place, cluster], nearest[place, cluster] = value, other
     minima.tied[cluster] = (distance[last, cluster] == bar) & (bar < np.inf)
@@ -137,10 +130,8 @@ class Scan:
 
     def of_thread(self, thread: int) -> Minima:
         if thread not in self._by_thread:
-            distance, nearest = (
-                np.full(self._shape, np.inf, self._group.dtype),
-                np.empty(self._shape, np.int32),
-            )
+            distance = np.full(self._shape, np.inf, self._group.dtype)
+            nearest = np.empty(self._shape, np.int32)
             nearest[:], tied = np.arange(len(self._rank)), np.zeros(len(self._rank), np.bool_)
             self._by_thread[thread] = Minima(distance, nearest, tied, self._rank, self._group)
         return self._by_thread[thread]
@@ -171,6 +162,6 @@ class TriangleComponents:
     def nearest_outside(self, cases: np.ndarray, component: np.ndarray, reach: np.ndarray) -> Neighbours:
         cases = np.arange(len(component))
         minima = scan_triangle(self._triangle, cases, component, 1, self._workers)
-        self.saw_tie |= minima.any_tie()
+        self.saw_tie |= bool(minima.tied.any())
         distance = evaluate(WORKING_VALUE, minima.distance[0].astype(np.float64), *self._triangle.reading)
         return Neighbours(cases, minima.nearest[0].astype(np.int64), distance)

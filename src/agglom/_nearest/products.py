@@ -113,11 +113,9 @@ class ProductSearch:
         self._alive[merges.high] = False
         for part in row_blocks(len(merges.low), 4 * space.variables, block_elements(space.anchors)):
             low, high = xp.unstack(beside(np.stack([merges.low[part], merges.high[part]]), space.anchors))
-            gap, a, b = (
-                gaps(space, low, high),
-                xp.take(space.traits, low, axis=0),
-                xp.take(space.traits, high, axis=0),
-            )
+            gap = gaps(space, low, high)
+            a = xp.take(space.traits, low, axis=0)
+            b = xp.take(space.traits, high, axis=0)
             share, *traits = union_of(space, xp.sum(gap * gap, axis=1), a, b)
             put(space.offsets, low, xp.take(space.offsets, low, axis=0) + share[:, None] * gap)
             put(space.traits, low, xp.stack(traits, axis=1))

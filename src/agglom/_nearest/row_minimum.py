@@ -7,7 +7,8 @@ import numpy as np
 
 from agglom._runtime.compile import inlined
 from agglom._runtime.formulas import minimum, where
-from agglom._runtime.lanes import infinity, lane_count, lanewise, least, load
+from agglom._runtime.lanes import lane_count, least, load
+from agglom._runtime.lanewise import infinity, lanewise
 from agglom._runtime.partial_lanes import lanes_between, load_some
 
 # The rank of a column that is out of the running.

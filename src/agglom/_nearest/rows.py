@@ -23,7 +23,8 @@ from agglom._nearest.table import (
 )
 from agglom._rules.rule import Cluster
 from agglom._runtime.compile import inlined, kernel, signed, unsigned
-from agglom._runtime.lanes import lane_count, lanewise, load, pop_lane, prefetch, store
+from agglom._runtime.lanes import lane_count, load, pop_lane, prefetch, store
+from agglom._runtime.lanewise import lanewise
 from agglom._runtime.partial_lanes import lanes_between, load_some, store_some
 from agglom._runtime.views import row_as
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agglom._metrics.tiles import TILE_ROWS, tile, tile_rows
+from agglom._metrics.panels import TILE_ROWS, tile, tile_rows
 from agglom._nearest.boxes import (
     Boxes,
     Query,
@@ -185,10 +185,8 @@ def recall(
             nearest, distance = candidates[0], distances[0]
             for place in range(1, length):
                 if distances[place] == distance:
-                    nearest, tied = (
-                        max(nearest, candidates[place]) if last else min(nearest, candidates[place]),
-                        True,
-                    )
+                    nearest = max(nearest, candidates[place]) if last else min(nearest, candidates[place])
+                    tied = True
         answers.nearest[index], answers.distance[index], answers.tied[index] = nearest, distance, tied
 
 

@@ -17,7 +17,7 @@ from agglom._nearest.neighbours import Neighbours
 from agglom._nearest.positions import Positions, Unions
 from agglom._rules.rule import Cluster, Rule
 from agglom._runtime.arrays import read_only
-from agglom._runtime.compile import inlined, kernel, signed
+from agglom._runtime.compile import inlined, kernel, signed, unsigned
 from agglom._runtime.lanes import prefetch
 from agglom._runtime.layouts import pair_count, upper_triangle
 from agglom._runtime.workers import Workers
@@ -83,9 +83,9 @@ def _fold_columns(
     rule: Any, unions: Unions, first: int, own: Cluster, row: np.ndarray, out: np.ndarray, spare: np.ndarray
 ) -> None:
     """The distances from this row's cluster to the unions from `first` on."""
-    for union in range(np.uint64(first), np.uint64(len(unions.a))):
+    for union in range(unsigned(first), unsigned(len(unions.a))):
         spare[0, union], spare[1, union] = row[unions.a[union]], row[unions.b[union]]
-    for union in range(np.uint64(first), np.uint64(len(unions.a))):
+    for union in range(unsigned(first), unsigned(len(unions.a))):
         d_ab, a, b = _sides(unions, union)
         out[union] = rule.update(np.float64(spare[0, union]), np.float64(spare[1, union]), d_ab, a, b, own)
 
@@ -96,7 +96,7 @@ def _gather(row: np.ndarray, source: np.ndarray, out: np.ndarray) -> None:
     for first in range(0, whole, 8):
         prefetch(out, first + _PREFETCH_AHEAD)
         for column in range(8):
-            out[np.uint64(first + column)] = row[source[np.uint64(first + column)]]
+            out[unsigned(first + column)] = row[source[unsigned(first + column)]]
     for column in range(whole, len(source)):
         out[column] = row[source[column]]
 
@@ -115,11 +115,9 @@ def _write_rows(
     """`row` is scratch: the distances to the old positions, followed by those to the unions."""
     unions, straddling = step.unions, 0
     for new in range(start, stop):
-        position, union, later_unions = (
-            signed(step.kept[new]),
-            step.unions_before[new],
-            step.unions_before[new + 1],
-        )
+        position = signed(step.kept[new])
+        union = step.unions_before[new]
+        later_unions = step.unions_before[new + 1]
         if (new - start) % _ROWS_PER_STRADDLE_LIST == 0:
             # The earlier halves of later unions: their distances to these rows are in their own rows.
             limit, straddling = step.kept[min(new + _ROWS_PER_STRADDLE_LIST, stop) - 1], 0
@@ -174,8 +172,9 @@ class TriangleClusters:
     def nearest(self, names: np.ndarray) -> Neighbours:
         if self._minima.distance.min() == -np.inf:
             raise self._rule.nan_error()
-        self.saw_tie |= self._minima.any_tie()
-        return neighbours_ahead(self._rule, self.triangle, self._minima, self.positions)
+        found, saw_tie = neighbours_ahead(self._rule, self.triangle, self._minima, self.positions)
+        self.saw_tie |= saw_tie
+        return found
 
     def merge(self, merges: Merges) -> None:
         size, height = self.positions.size.copy(), self.positions.height.copy()
@@ -204,10 +203,8 @@ class TriangleClusters:
             return self._start + old_length
         if self._start + old_length + _shift(new_count) > len(self._buffer):
             self._buffer[:old_length] = self._buffer[self._start : self._start + old_length]
-            self._start, self.triangle = (
-                0,
-                self.triangle._replace(values=read_only(self._buffer[:old_length])),
-            )
+            self._start = 0
+            self.triangle = self.triangle._replace(values=read_only(self._buffer[:old_length]))
         return len(self._buffer) - length
 
     def _write(self, step: Round, moved_by: int) -> None:

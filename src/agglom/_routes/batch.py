@@ -99,11 +99,9 @@ class DirectRun:
         return True
 
     def _merge_cases(self, chunk: np.ndarray, values: Array) -> bool:
-        recipe, items, values = (
-            self._recipe,
-            self._items(chunk, self.cases[chunk]),
-            np.ascontiguousarray(to_host(values)),
-        )
+        recipe = self._recipe
+        items = self._items(chunk, self.cases[chunk])
+        values = np.ascontiguousarray(to_host(values))
         assert recipe.metric
         if (cases := recipe.prepared(values) if recipe.prepares else values) is None:
             return False

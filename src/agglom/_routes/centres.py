@@ -15,7 +15,7 @@ from agglom._metrics.interval import SQEUCLIDEAN
 from agglom._metrics.points import Points
 from agglom._metrics.tiles import Tiles
 from agglom._nearest.blocks import MeasuredComponents
-from agglom._nearest.centres import fits_float32, on_host, starting_space
+from agglom._nearest.centres import on_host, starting_space, traits_fit_float32
 from agglom._nearest.host import DescentSearch, SweepSearch
 from agglom._nearest.kd_order import kd_order
 from agglom._nearest.products import ProductSearch, TooManyRivals
@@ -42,7 +42,7 @@ def _search(job: Job, points: Points, search: str) -> Any:
         return DescentSearch(space, metric, job.ties, job.workers)
     if search == "sweep":
         return SweepSearch(space, metric, job.rule, job.ties, job.workers)
-    if available.can_fuse(values) and fits_float32(job.sizes):
+    if available.can_fuse(values) and traits_fit_float32(job.sizes):
         from agglom._gpu.search import FusedSearch
 
         return FusedSearch(space, job.ties)

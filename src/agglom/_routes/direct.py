@@ -14,8 +14,8 @@ from agglom._merge import prim, sequential
 from agglom._merge.queue import build, front, queue_in, remove
 from agglom._merge.spanning import name_by_lowest_case
 from agglom._merges import Merges, number_nodes
+from agglom._metrics.panels import fill_rows, pack
 from agglom._metrics.stored import Reading, Triangle, copy_reversed, copy_rows
-from agglom._metrics.tiles import fill_rows, pack
 from agglom._nearest import table as at
 from agglom._nearest.rows import open_rows, row_start
 from agglom._nearest.table import FINISHED, TABLE_ROWS, recorded, table_width

@@ -34,9 +34,6 @@ def _finite_merges(job: Job, plan: Plan) -> Outcome:
     if plan.route == "device":
         return merge_on_device(job, plan)
     points = job.source
-    is_on_device = (
-        isinstance(points, Points) and computes_in_place(points.values) and not points.metric.function
-    )
-    if isinstance(points, Points) and is_on_device and plan.loop == "sequential":
-        return merge_matrix(job, plan, DownloadedRows(points))
-    return merge_matrix(job, plan)
+    if plan.loop != "sequential" or not isinstance(points, Points) or points.metric.function:
+        return merge_matrix(job, plan)
+    return merge_matrix(job, plan, DownloadedRows(points) if computes_in_place(points.values) else None)

@@ -137,11 +137,9 @@ class ShardedSearch:
         self._replicas: list[Any] = [None] * count
         self._seen = [0] * count
         self._rounds: list[_Round] = []
-        self._own, self._own_rounds, self._saw_tie = (
-            opener(job._replace(executor=None), points, search_name),
-            0,
-            False,
-        )
+        self._own = opener(job._replace(executor=None), points, search_name)
+        self._own_rounds = 0
+        self._saw_tie = False
 
     @property
     def space(self) -> Any:

@@ -85,25 +85,20 @@ class Textbook(_Measuring):
         settings = self._settings._replace(takes_root=bool(self._metric and self._metric.square))
         return _bound(direct.finish_untied, (settings,), _SCRATCH, empty_stages(2))
 
+    def _tree(self, done: bool, out: StageArrays) -> Tree | None:
+        return tree_from_fields(self._description, *out) if done else None
+
     def of_cases(self, cases: np.ndarray) -> Tree | None:
         n, width = cases.shape
         out = empty_stages(n - 1)
         if n >= FEWEST_FOR_SHORTCUTS and (copies := find_copies(self._rule, self._metric, cases, self._ties)):
-            done = self._with_copies(cases, copies, out)
-        elif not (
-            done := self._spans
-            and tries_spanning(n, cases)
-            and measures_as_it_grows(n, width)
-            and self._untied(self._grow_on_cases, cases, width, out)
-        ):
-            scratch = empty_scratch(n, width, n)
-            done = self._measure(cases, scratch, n) and self._merge(scratch, False, out)
-        return tree_from_fields(self._description, *out) if done else None
-
-    def _untied(self, grow: Callable[..., bool], given: np.ndarray, width: int, out: StageArrays) -> bool:
-        n = len(out[1]) + 1
-        scratch = empty_scratch(n, width, 0)
-        return grow(given, scratch, n) and self._finish_untied(scratch, out)
+            return self._tree(self._with_copies(cases, copies, out), out)
+        if self._spans and tries_spanning(n, cases) and measures_as_it_grows(n, width):
+            scratch = empty_scratch(n, width, 0)
+            if self._grow_on_cases(cases, scratch, n) and self._finish_untied(scratch, out):
+                return self._tree(True, out)
+        scratch = empty_scratch(n, width, n)
+        return self._tree(self._measure(cases, scratch, n) and self._merge(scratch, False, out), out)
 
     def _with_copies(self, cases: np.ndarray, copies: Copies, out: StageArrays) -> bool:
         n, width = cases.shape
@@ -117,14 +112,12 @@ class Textbook(_Measuring):
 
     def of_distances(self, values: np.ndarray, n: int) -> Tree | None:
         out = empty_stages(n - 1)
-        if not (
-            done := self._spans
-            and tries_spanning(n, values)
-            and self._untied(self._grow_on_distances, values, 0, out)
-        ):
-            scratch = empty_scratch(n, 0, n)
-            done = self._read(values, scratch, n) and self._merge(scratch, False, out)
-        return tree_from_fields(self._description, *out) if done else None
+        if self._spans and tries_spanning(n, values):
+            scratch = empty_scratch(n, 0, 0)
+            if self._grow_on_distances(values, scratch, n) and self._finish_untied(scratch, out):
+                return self._tree(True, out)
+        scratch = empty_scratch(n, 0, n)
+        return self._tree(self._read(values, scratch, n) and self._merge(scratch, False, out), out)
 
 
 class ScipyOrder(_Measuring):
@@ -155,11 +148,8 @@ class ScipyOrder(_Measuring):
 
     def _by_prim(self, grow: Callable[..., bool], given: np.ndarray, n: int, width: int) -> np.ndarray | None:
         scratch, out = empty_scratch(n, width, 0), np.empty((n - 1, 4))
-        return (
-            out
-            if grow(given, scratch, n) and self._after_prim(scratch, self._in_order_reached, out)
-            else None
-        )
+        done = grow(given, scratch, n) and self._after_prim(scratch, self._in_order_reached, out)
+        return out if done else None
 
     def of_cases(self, cases: np.ndarray) -> np.ndarray | None:
         n, width = cases.shape

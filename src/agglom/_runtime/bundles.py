@@ -11,7 +11,7 @@ from numba.extending import NativeValue, infer_getattr, lower_getattr_generic, m
 
 from agglom._runtime.cache import NEVER_CACHED, source_digest
 from agglom._runtime.formulas import Program
-from agglom._runtime.lanes import Style, compile_program
+from agglom._runtime.lanewise import Style, compile_program
 
 _MEMBERS: dict[str, dict[str, Any]] = {}
 _serial = itertools.count()

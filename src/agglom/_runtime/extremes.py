@@ -8,7 +8,8 @@ import numpy as np
 from agglom._runtime.arrays import Array, block_elements, constant, evaluate, namespace, read_only, row_blocks
 from agglom._runtime.compile import kernel
 from agglom._runtime.formulas import minimum, trace, where
-from agglom._runtime.lanes import infinity, lane_count, lanewise, least, load
+from agglom._runtime.lanes import lane_count, least, load
+from agglom._runtime.lanewise import infinity, lanewise
 from agglom._runtime.workers import SHORTEST_TASK, Workers
 
 _NAN, _INFINITE = -2.0, -1.0

@@ -8,7 +8,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from agglom._runtime.compile import inlined
-from agglom._runtime.lanes import Lanes
+from agglom._runtime.lanes import Lanes, call_llvm
 
 _ALIGNMENT = ir.IntType(32)(1)
 
@@ -33,12 +33,6 @@ def _place_and_mask(context: Any, builder: Any, kind: Any, arguments: Any, vecto
     return place, builder.bitcast(bits, ir.VectorType(ir.IntType(1), vector.count))
 
 
-def _masked(builder: Any, action: str, lanes: str, returns: Any, arguments: list[Any]) -> Any:
-    prototype = ir.FunctionType(returns, [argument.type for argument in arguments])
-    name = f"llvm.masked.{action}.{lanes}.p0"
-    return builder.call(cgutils.get_or_insert_function(builder.module, prototype, name), arguments)
-
-
 @intrinsic
 def load_some(typing: Any, array: Any, offset: Any, bits: Any) -> Any:
     """Like `load`, but reads only the lanes whose bit is set. The others are infinite."""
@@ -48,7 +42,7 @@ def load_some(typing: Any, array: Any, offset: Any, bits: Any) -> Any:
         vector = context.get_value_type(lanes)
         place, mask = _place_and_mask(context, builder, array, arguments, vector)
         others, suffix = vector([float("inf")] * lanes.count), f"v{lanes.count}f{array.dtype.bitwidth}"
-        return _masked(builder, "load", suffix, vector, [place, _ALIGNMENT, mask, others])
+        return call_llvm(builder, f"llvm.masked.load.{suffix}.p0", vector, [place, _ALIGNMENT, mask, others])
 
     return lanes(array, types.intp, types.int64), emit
 
@@ -63,6 +57,6 @@ def store_some(typing: Any, array: Any, offset: Any, bits: Any, lanes: Any) -> A
         value = (builder.fptrunc if narrows else builder.fpext)(arguments[3], vector)
         place, mask = _place_and_mask(context, builder, array, arguments, vector)
         suffix = f"v{lanes.count}f{array.dtype.bitwidth}"
-        _masked(builder, "store", suffix, ir.VoidType(), [value, place, _ALIGNMENT, mask])
+        call_llvm(builder, f"llvm.masked.store.{suffix}.p0", ir.VoidType(), [value, place, _ALIGNMENT, mask])
 
     return types.void(array, types.intp, types.int64, lanes), emit

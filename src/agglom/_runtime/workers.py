@@ -10,7 +10,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import pairwise
 
 import numpy as np
@@ -131,8 +131,9 @@ class Workers:
         finally:
             pending.clear()
             # A helper that has not started is queued behind another caller's work.
-            if started := [future for future in futures if not future.cancel()]:
-                wait(started)
+            started = [future for future in futures if not future.cancel()]
+            for future in started:
+                future.exception()
         for future in started:
             future.result()
         self.report(stage, len(spans), len(spans))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -23,11 +23,6 @@ def whole_number(name: str, value: Any, lowest: int = 1, highest: float = math.i
         bounds = f"at least {lowest}" if highest == math.inf else f"from {lowest} to {highest}"
         raise ValueError(f"{name} must be {bounds}, not {value}")
     return int(value)
-
-
-def one_of(name: str, value: Any, choices: Collection[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
 def one_or_many(value: Any) -> tuple[list[Any], bool]:

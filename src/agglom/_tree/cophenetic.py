@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from agglom._runtime.compile import inlined, kernel
+from agglom._runtime.compile import inlined, kernel, unsigned
 from agglom._runtime.devices import ensure_room
 from agglom._runtime.layouts import pair_count
 from agglom._runtime.workers import Workers
@@ -33,12 +33,12 @@ def _meeting_heights(
     """
     out[places[position]] = latest = 0
     for other in range(position + 1, span[1]):
-        latest = max(latest, between[np.uint64(other - 1)])
-        out[np.uint64(places[np.uint64(other)])] = heights[np.uint64(latest)]
+        latest = max(latest, between[unsigned(other - 1)])
+        out[unsigned(places[unsigned(other)])] = heights[unsigned(latest)]
     latest = 0
     for other in range(position - 1, span[0] - 1, -1):
-        latest = max(latest, between[np.uint64(other)])
-        out[np.uint64(places[np.uint64(other)])] = heights[np.uint64(latest)]
+        latest = max(latest, between[unsigned(other)])
+        out[unsigned(places[unsigned(other)])] = heights[unsigned(latest)]
 
 
 @kernel

@@ -15,10 +15,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from agglom._runtime.compile import inlined, kernel
+from agglom._runtime.compile import inlined, kernel, unsigned
 from agglom._runtime.devices import ensure_room
 from agglom._runtime.formulas import minimum
-from agglom._runtime.lanes import lane_count, lanewise, load, store
+from agglom._runtime.lanes import lane_count, load, store
+from agglom._runtime.lanewise import lanewise
 from agglom._runtime.workers import LONGEST_TASK, Workers
 from agglom._tree.measured import Measured
 from agglom._tree.walks import node_sizes
@@ -73,7 +74,7 @@ def _min_plus(
     whole = columns[1] - (columns[1] - columns[0]) % lanes
     for row in range(rows):
         for column in range(columns[0], columns[1]):
-            out[row, np.uint64(column)] = np.inf
+            out[row, unsigned(column)] = np.inf
     for p in range(inner[0], inner[1], 4):
         q, r, s = min(p + 1, last), min(p + 2, last), min(p + 3, last)
         for row in range(rows):

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agglom._tree.arguments import one_of, whole_number
+from agglom._inputs.options import one_of
+from agglom._tree.arguments import whole_number
 from agglom._tree.optimal_order import optimal_swaps
 from agglom._tree.walks import first_leaves, leaf_order, node_starts, totals_below
 

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from agglom._api.scipy_order import condensed_as_scipy
+from agglom._inputs.options import one_of
 from agglom._rules.registry import find_rule
 from agglom._runtime.arrays import read_only
 from agglom._runtime.compile import inlined, kernel
-from agglom._tree.arguments import cut_height, one_of
+from agglom._tree.arguments import cut_height
 from agglom._tree.cuts import labels_after
 from agglom._tree.tree import Tree
 from agglom._tree.walks import peak_heights
