@@ -41,6 +41,12 @@ def planted(rng: np.random.Generator, n: int, variables: int, gap: float = 7, un
     return _centres(rng, k, variables, gap)[labels] + offsets, k
 
 
+def ratings(rng: np.random.Generator, n: int, variables: int) -> Sample:
+    """Three groups, who answer near opposite ends of five-point scales."""
+    centres = np.stack([np.full(variables, 1.5), np.full(variables, 4.5), np.resize([1.5, 4.5], variables)])
+    return np.clip(np.rint(rng.normal(centres[np.arange(n) % 3], 0.55)), 1, 5), 3
+
+
 def rings(rng: np.random.Generator, n: int, variables: int) -> Sample:
     k = int(rng.integers(2, 4))
     angles = 2 * np.pi * (np.arange(n) + rng.uniform(-1, 1, n)) / n
@@ -61,12 +67,14 @@ ROUND: dict[str, Shape] = {
     "Unequal sizes": partial(planted, uneven="size"),
     "Unequal spreads": partial(planted, uneven="spread"),
     "Elongated": partial(planted, gap=8, uneven="axes"),
+    "Five-point ratings": ratings,
 }
 NOISE: dict[str, Shape] = {
     "Noise: normal": lambda rng, n, d: (rng.normal(size=(n, d)), 1),
     "Noise: uniform": lambda rng, n, d: (rng.uniform(size=(n, d)), 1),
     "Noise: correlated": lambda rng, n, d: (rng.normal(size=(n, d)) + 2 * rng.normal(size=(n, 1)), 1),
     "Noise: skewed": lambda rng, n, d: (rng.lognormal(0, 0.7, size=(n, d)), 1),
+    "Noise: five-point ratings": lambda rng, n, d: (np.clip(np.rint(rng.normal(3.7, 0.8, (n, d))), 1, 5), 1),
 }
 CURVED: dict[str, Shape] = {"Rings": rings, "Crescents": crescents}
 METHODS = {"ward": ROUND | NOISE, "average": ROUND | NOISE, "single": CURVED | NOISE}

@@ -59,3 +59,13 @@ def test_the_reason_warns_of_heaps_of_equal_cases():
     suggestion = agglom.cluster(spread).suggest_k(spread)
     assert suggestion.k == 3
     assert "repeat" not in suggestion.reason
+
+
+@pytest.mark.parametrize("method", ["ward", "average"])
+@pytest.mark.parametrize("shape", [(200, 3), (200, 5), (1000, 4)])
+def test_the_steps_of_a_rating_scale_are_not_clusters(shape, method):
+    rng = np.random.default_rng(0)
+    alike = np.clip(np.rint(rng.normal(4, 0.6, shape)), 1, 5)
+    assert agglom.cluster(alike, method).suggest_k(alike).k == 1
+    divided = np.where(np.arange(len(alike))[:, None] % 2, alike + 1, 5 - alike).clip(1, 5)
+    assert agglom.cluster(divided, method).suggest_k(divided).k == 2

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 _FLATTEST_TREND = 0.02
 _SEPARATION_SAMPLE = 1500
 _WINDOW = 1 / 6
+# With this share of repeated cases, the least distance between two is taken for the step of a scale.
+_REPEATS_ON_A_SCALE = 0.1
 _FEWEST_FOR_A_PEAK = 3
 # Clustering finds slight valleys in any noise, and over many pairs of clusters they add up.
 _CHANCE_PER_PAIR = 0.15
@@ -41,17 +43,24 @@ def _median(values: np.ndarray) -> float:
     return (ordered[(count - 1) // 2] + ordered[count // 2]) / 2
 
 
-def _peak_and_valley(first: np.ndarray, second: np.ndarray) -> tuple[int, int]:
-    """The cases near the sparser of two clusters' medians, and those midway, given their places on a line."""
+def _peak_and_valley(first: np.ndarray, second: np.ndarray, squared_step: float) -> tuple[float, float]:
+    """The cases near the sparser of two clusters' medians, and those midway, given their places on a line.
+
+    The medians lie twice their squared distance apart. Nothing can lie between two neighbouring points of a
+    scale, so each case is spread evenly over one of its steps.
+    """
     start, end = _median(first), _median(second)
     if not start < end:
         return 0, 0
     along = (np.concatenate([first, second]) - start) / (end - start)
-    at_start, midway, at_end = (int(np.count_nonzero(abs(along - at) <= _WINDOW)) for at in (0, 0.5, 1))
+    half_step = max((squared_step / (2 * (end - start))) ** 0.5, 1e-9)
+    gaps = along[:, None] - (0, 0.5, 1)
+    inside = np.minimum(gaps + half_step, _WINDOW) - np.maximum(gaps - half_step, -_WINDOW)
+    at_start, midway, at_end = np.maximum(inside, 0).sum(axis=0) / (2 * half_step)
     return min(at_start, at_end), midway
 
 
-def _separation(sums: np.ndarray, edges: np.ndarray) -> float:
+def _separation(sums: np.ndarray, edges: np.ndarray, squared_step: float) -> float:
     """`sums` has each case's squared distances added up by cluster, and `edges` each cluster's first case."""
     sizes = np.diff(edges, append=len(sums))
     large = np.flatnonzero(sizes >= _FEWEST_FOR_A_PEAK)
@@ -71,7 +80,9 @@ def _separation(sums: np.ndarray, edges: np.ndarray) -> float:
         # Leaving a case out of its own cluster's mean keeps many variables from faking a gap.
         return cases[:, own] / (sizes[own] - 1) - cases[:, other] / sizes[other]
 
-    peaks, valleys = np.sum([_peak_and_valley(towards(a, b), -towards(b, a)) for a, b in pairs], axis=0)
+    peaks, valleys = np.sum(
+        [_peak_and_valley(towards(a, b), -towards(b, a), squared_step) for a, b in pairs], axis=0
+    )
     return (peaks - valleys) / max(peaks + valleys, 1) ** 0.5 - _CHANCE_PER_PAIR * (len(pairs) - 1)
 
 
@@ -85,7 +96,7 @@ def _squared_distances(measured: Measured, positions: np.ndarray) -> np.ndarray:
     return distances if measured.is_squared else np.square(distances, out=distances)
 
 
-def separations(measured: Measured, counts: np.ndarray) -> np.ndarray:
+def separations(measured: Measured, counts: np.ndarray, repeats: float) -> np.ndarray:
     """How many fewer cases lie between neighbouring clusters than at their middles, in standard errors."""
     positions = measured.sample(_SEPARATION_SAMPLE)
 
@@ -94,10 +105,12 @@ def separations(measured: Measured, counts: np.ndarray) -> np.ndarray:
         return edges[edges < len(positions)]
 
     finest = sampled_edges(int(counts.max()))
-    sums = np.add.reduceat(_squared_distances(measured, positions), finest, axis=1)
+    squares = _squared_distances(measured, positions)
+    squared_step = squares.min(where=squares > 0, initial=1.0) if repeats >= _REPEATS_ON_A_SCALE else 0.0
+    sums = np.add.reduceat(squares, finest, axis=1)
     return np.array(
         [
-            _separation(np.add.reduceat(sums, np.searchsorted(finest, edges), axis=1), edges)
+            _separation(np.add.reduceat(sums, np.searchsorted(finest, edges), axis=1), edges, squared_step)
             for edges in map(sampled_edges, counts.tolist())
         ]
     )

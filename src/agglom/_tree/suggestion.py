@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from agglom._tree.tree import Tree
 
 _RUNNERS_UP = 3
-_MANY_REPEATS = 1 / 3
+# So few distinct cases may each be a cluster.
+_FEW_HEAPS = 6
 # The thresholds are fitted to the simulations of benchmarks/suggest_k.py, on seeds that it does not report.
 _PROMINENT = 1.0
 _PROMINENT_AGAINST_DATA = 2.0
@@ -79,7 +80,10 @@ def _reason(k: int, runners_up: tuple[int, ...], best: dict[str, Any]) -> str:
 
 def weigh(tree: Tree, measured: Measured | None, k: int | Iterable[int]) -> Suggestion:
     # Among the first merges, which join pairs, large steps happen by chance.
-    most = min(max(tree.n // 3, 2, tree.components), tree.n - 1)
+    distinct = tree.n - int(np.count_nonzero(tree.peak_heights == 0))
+    repeats = 1 - distinct / tree.n
+    heaps = min(distinct, tree.n // 3) if distinct <= _FEW_HEAPS else 0
+    most = min(max(distinct // 3, heaps, 2, tree.components), tree.n - 1)
     counts = np.array([count for count in cluster_counts(tree, k) if 2 <= count <= most], np.int64)
     if len(counts) == 0:
         none = Table({"k": counts})
@@ -92,7 +96,7 @@ def weigh(tree: Tree, measured: Measured | None, k: int | Iterable[int]) -> Sugg
     merit = prominence = prominences(tree, counts)
     columns, stands_out = {"k": counts, "prominence": prominence}, prominence >= _PROMINENT
     if measured is not None:
-        columns["separation"] = separation = separations(measured, counts)
+        columns["separation"] = separation = separations(measured, counts, repeats)
         columns["silhouette"] = silhouette = silhouettes(measured, counts, measured.quick_sample)
         stands_out = separation + _PROMINENCE_WEIGHT * prominence >= _CONVINCING
         # Rings and crescents show only in the heights, and may have no positive silhouette.
@@ -108,7 +112,7 @@ def weigh(tree: Tree, measured: Measured | None, k: int | Iterable[int]) -> Sugg
     best = ranked.pop(0) if stands_out.any() else 1
     runners_up = tuple(ranked[:_RUNNERS_UP])
     reason = _reason(best, runners_up, evidence.to_dicts()[0])
-    if best > 1 and (repeats := np.count_nonzero(tree.peak_heights == 0) / tree.n) >= _MANY_REPEATS:
+    if best > 1 and best == distinct:
         reason += f" But {repeats:.0%} of the cases repeat another, and such heaps can pass for clusters."
     return Suggestion(best, runners_up, evidence, reason)
 
