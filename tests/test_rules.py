@@ -140,3 +140,22 @@ def test_a_rule_with_units_never_sees_rescaled_values():
 def test_flexible_refuses_a_beta_out_of_range(beta):
     with pytest.raises(ValueError, match="beta must be"):
         agglom.flexible(beta)
+
+
+def test_a_registered_function_stands_for_its_name():
+    def upper(d_ac, d_bc, d_ab, a, b, c):
+        return max(d_ac, d_bc)
+
+    with pytest.raises(TypeError, match="register_linkage"):
+        agglom.cluster([[0], [1], [5]], upper)
+    with pytest.raises(TypeError, match="is a decorator"):
+        agglom.register_linkage("upper", upper)
+    tree = agglom.cluster([[0], [1], [5]], agglom.register_linkage("upper")(upper))
+    assert (tree.method, tree.heights.tolist()) == ("upper", [1, 5])
+
+
+def test_a_misplaced_argument_is_pointed_to_its_place():
+    with pytest.raises(ValueError, match="is a metric, not a method"):
+        agglom.cluster([[0], [1]], "cosine")
+    with pytest.raises(TypeError, match="goes in method="):
+        agglom.cluster([[0], [1]], linkage="average")

@@ -44,9 +44,9 @@ class Options(NamedTuple):
 
 def check_options(common: Common) -> Options:
     if unknown := common.keys() - Common.__optional_keys__:
-        raise TypeError(
-            f"unknown option {min(unknown)!r}; the common options are {', '.join(Common.__annotations__)}"
-        )
+        hint = "the linkage goes in method=, and " * ("linkage" in unknown)
+        known = ", ".join(Common.__annotations__)
+        raise TypeError(f"unknown option {min(unknown)!r}; {hint}the common options are {known}")
     memory = common.get("memory")
     if memory is not None and (
         isinstance(memory, bool) or not isinstance(memory, numbers.Real) or not memory > 0

@@ -44,6 +44,8 @@ def register_linkage(
     """
     if not isinstance(name, str) or not name:
         raise TypeError(f'a linkage rule needs a name, as in @register_linkage("mine"), not {name!r}')
+    if callable(reducible):
+        raise TypeError(f'register_linkage is a decorator; write register_linkage("{name}")(function)')
     if name.lower() in {*_BUILT_IN, *ALIASES, "ward.d", "divisive"}:
         raise ValueError(f"{name!r} is the name of a built-in method; choose another")
     return register(name, built_in=False, reducible=reducible, squared=squared, start=start)
@@ -59,6 +61,8 @@ def find_rule(method: str | Rule, also: Sequence[str] = ()) -> Rule:
     if isinstance(method, Rule):
         return method
     if not isinstance(method, str):
+        if names := [rule.name for rule in _RULES.values() if rule.update is method]:
+            return find_rule(names[-1])
         raise TypeError(f"method must be a name or a rule, not {method!r}; see agglom.register_linkage")
     key = method.lower()
     key = ALIASES.get(key, key)
@@ -68,7 +72,10 @@ def find_rule(method: str | Rule, also: Sequence[str] = ()) -> Rule:
             'Use "ward" (ward.D2), or reproduce it with cluster_distances(d, "ward", squared=True)'
         )
     if key not in _RULES:
-        raise ValueError(f"unknown method {method!r}; choose from {', '.join([*linkages(), *also])}")
+        raise ValueError(
+            f"unknown method {method!r}; choose from {', '.join([*linkages(), *also])}. "
+            "A measure of distance is a metric, not a method"
+        )
     rule = _RULES[key]
     if rule.reducible and key not in _BUILT_IN:
         check_reducible(rule)

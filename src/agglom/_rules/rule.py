@@ -83,7 +83,8 @@ class Rule:
         except (NumbaError, TypeError) as error:
             raise TypeError(
                 f"the linkage rule {self.name!r} does not compile. A rule takes (d_ac, d_bc, d_ab, a, b, c) "
-                "and its start takes (d, a, b). Both return a number, using arithmetic, min, max and abs.\n"
+                "and its start takes (d, a, b). Both return a number, using arithmetic, min, max and abs. "
+                "The clusters a, b and c are not numbers; they have .size and .height.\n"
                 f"{error}"
             ) from None
 
