@@ -107,11 +107,9 @@ def _add_moments(
             if other != position and x < np.inf and y < np.inf:
                 count += weight
                 sum_x, sum_y = sum_x + weight * x, sum_y + weight * y
-                sum_xx, sum_xy, sum_yy = (
-                    sum_xx + weight * x * x,
-                    sum_xy + weight * x * y,
-                    sum_yy + weight * y * y,
-                )
+                sum_xx = sum_xx + weight * x * x
+                sum_xy = sum_xy + weight * x * y
+                sum_yy = sum_yy + weight * y * y
         for place, total in enumerate((count, sum_x, sum_y, sum_xx, sum_xy, sum_yy)):
             moments[place] += weights[position] * total
 

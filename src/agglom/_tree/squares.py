@@ -74,10 +74,8 @@ class Centres:
         if k == 1:
             return np.nan
         nodes = cluster_nodes(self._measured.tree.children, k, self._measured.starts).tolist()
-        means, radii = (
-            np.array([self._means[node] for node in nodes]),
-            np.array(list(map(self._radius, nodes))),
-        )
+        means = np.array([self._means[node] for node in nodes])
+        radii = np.array(list(map(self._radius, nodes)))
         worst = []
         for mean, radius in zip(means, radii, strict=True):
             gaps = np.linalg.norm(means - mean, axis=1)
