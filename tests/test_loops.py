@@ -12,6 +12,7 @@ from agglom._merge import rounds, sequential
 from agglom._nearest.device_triangle import DeviceTriangle
 from agglom._nearest.table import RESCANS, count_of
 from agglom._nearest.triangle import TriangleClusters
+from agglom._rules.registry import find_rule
 
 MATRIX_LOOPS = [
     *(("sequential", method) for method in METHODS),
@@ -59,6 +60,46 @@ def test_a_plateau_of_ties_takes_a_linear_number_of_rescans(ties, monkeypatch):
     monkeypatch.setattr(sequential, "advance", counted)
     assert stages(agglom.cluster_distances(d, "farthest", ties=ties, names=range(n))) == expected
     assert 0 < sum(counts) < 16 * n
+
+
+@pytest.mark.parametrize("ties", ["last", "first"])
+@pytest.mark.parametrize("shape", ["two sides", "star"])
+def test_a_spoiling_input_takes_a_linear_number_of_rescans(shape, ties, monkeypatch):
+    n, tables, advance = 300, [], sequential.advance
+    low, high = np.triu_indices(n, 1)
+    d = np.where((low < n // 2) == (high < n // 2), 2.0, 1.0) if shape == "two sides" else 1.0 + (low > 0)
+    monkeypatch.setattr(sequential, "advance", lambda *given: tables.append(given[2]) or advance(*given))
+    tree = agglom.cluster_distances(d, "average", ties=ties, names=range(n))
+    assert stages(tree) == textbook(d, "average", ties)
+    assert 0 < sum(count_of(table, RESCANS) for table in tables) < 24 * n
+
+
+def test_rounds_apply_a_rule_only_where_its_promise_holds():
+    @agglom.register_linkage("clamped", reducible=True)
+    def clamped(d_ac, d_bc, d_ab, a, b, c):
+        return max(d_ab, (a.size * d_ac + b.size * d_bc) / (a.size + b.size))
+
+    x = sample("noise", 1500, 2)
+    np.testing.assert_allclose(
+        cluster_by("matrix", x, "clamped", loop="rounds").to_scipy(), linkage(x, "average")
+    )
+    assert all(find_rule(method).holds_out_of_order for method in REDUCIBLE)
+
+
+def test_small_single_linkage_keeps_the_dtype_that_was_asked_for():
+    heights = agglom.cluster(sample("noise", 200, 2), "single", dtype="float32").heights
+    np.testing.assert_array_equal(heights, heights.astype(np.float32))
+
+
+def test_progress_never_goes_back_when_a_shortcut_fails():
+    reports = []
+    agglom.cluster(
+        sample("noise", 1000, 2).round(2), "single", progress=lambda *report: reports.append(report)
+    )
+    for stage in ("distances", "merging"):
+        shares = [done / total for name, done, total in reports if name == stage]
+        assert shares == sorted(set(shares))
+        assert shares[-1] == 1
 
 
 @pytest.mark.parametrize(("n", "d", "search"), [(200, 3, "rows"), (800, 12, "rows"), (800, 60, "triangle")])

@@ -146,3 +146,18 @@ def test_the_progress_line_goes_to_standard_error(capsys):
     agglom.cluster(sample("noise", 50, 3), progress=True)
     captured = capsys.readouterr()
     assert (captured.out, captured.err.endswith("merging: 100%\n")) == ("", True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "n", "d", "dtype", "method"),
+    [
+        ("noise", 3000, 8, "f4", "single"),
+        ("noise", 20_000, 4, "f8", "single"),
+        ("duplicates", 300, 2000, "f4", "complete"),
+    ],
+)
+def test_copies_of_the_cases_count_towards_the_plan(kind, n, d, dtype, method):
+    x = sample(kind, n, d).astype(dtype)
+    plan = agglom.plan(x, method)
+    prepared = 8 * x.size * (n <= 2000)
+    assert traced_peak(lambda: agglom.cluster(x, method, memory=plan.memory))[1] <= plan.memory + prepared

@@ -9,7 +9,7 @@ import numpy as np
 
 from agglom._api.request import description_of, working_metric
 from agglom._inputs.precomputed import cases_within
-from agglom._merge.sequential import grows_hubs
+from agglom._merge.sequential import first_tactics
 from agglom._metrics.catalogue import find_metric
 from agglom._metrics.metric import Metric
 from agglom._metrics.points import unscaled_limit
@@ -27,17 +27,17 @@ _FLOAT = np.dtype(np.float64)
 SmallCall = Callable[[Any], Any]
 
 
-def recipe_for_cases(rule: Rule, measure: Metric, ties: str, missing: str = "raise") -> Recipe:
+def recipe_for_cases(rule: Rule, measure: Metric, ties: Any, missing: str = "raise") -> Recipe:
     working = working_metric(rule, measure)
     limit, takes_root = unscaled_limit(working.power), working is not measure
-    settings = Settings(limit, ties == "last", takes_root, working.summary is not None, grows_hubs(rule))
+    settings = Settings(limit, takes_root, working.summary is not None, first_tactics(rule, ties))
     description = {"method": rule.name, "route": "matrix", **description_of(measure, None, missing)}
     return Recipe(rule, working, settings, description)
 
 
-def recipe_for_distances(rule: Rule, squared: bool, ties: str) -> Recipe:
+def recipe_for_distances(rule: Rule, squared: bool, ties: Any) -> Recipe:
     takes_root = rule.squared and not squared
-    settings = Settings(unscaled_limit(1 + takes_root), ties == "last", takes_root, moves=grows_hubs(rule))
+    settings = Settings(unscaled_limit(1 + takes_root), takes_root, tactics=first_tactics(rule, ties))
     return Recipe(rule, None, settings, {"method": rule.name, "route": "matrix", "squared": bool(squared)})
 
 
@@ -97,13 +97,13 @@ def _call_on_distances(recipe: Recipe, run: Callable[[np.ndarray, int], Any]) ->
 
 
 @functools.lru_cache(_KEPT_RECIPES)
-def small_call_on_cases(rule: Rule, metric: str | Metric, ties: str) -> SmallCall:
+def small_call_on_cases(rule: Rule, metric: str | Metric, ties: Any) -> SmallCall:
     recipe = recipe_for_cases(rule, find_metric(metric), ties)
     return _call_on_cases(recipe, Textbook(recipe).of_cases)
 
 
 @functools.lru_cache(_KEPT_RECIPES)
-def small_call_on_distances(rule: Rule, squared: bool, ties: str) -> SmallCall:
+def small_call_on_distances(rule: Rule, squared: bool, ties: Any) -> SmallCall:
     recipe = recipe_for_distances(rule, squared, ties)
     return _call_on_distances(recipe, Textbook(recipe).of_distances)
 

@@ -5,12 +5,12 @@ distance stays as a lower bound, and the row is scanned again only if it reaches
 generic algorithm of Müllner (2011), "Modern hierarchical, agglomerative clustering algorithms".
 
 A union may take the row of either side. The later row has the shorter column, which halves the work when one
-cluster grows by many merges. But rows then leave the order of names, and under heavy ties that can spoil most
-of their pairs at each merge. The loop notices, and is started again with unions in the earlier row.
+cluster grows by many merges. Either way, some inputs let each merge spoil the pairs of most rows: a hub in an
+early row, or heavy ties among rows that are out of order. The loop notices, and starts again another way.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,10 +51,20 @@ from agglom._runtime.workers import Workers
 
 _RESCANS_PER_CASE = 8
 
+# Makes a matrix and its table.
+Opener = Callable[[], tuple[np.ndarray, np.ndarray]]
 
-def grows_hubs(rule: Rule) -> bool:
-    """Whether a union tends to be the next to merge, so that it is worth moving to the later row."""
-    return not rule.reducible or rule.without_matrix == "spanning"
+
+class Tactics(NamedTuple):
+    last: bool  # the tie rule
+    moves: bool  # unions take the later row
+    may_give_up: bool
+
+
+def first_tactics(rule: Rule, ties: Ties) -> Tactics:
+    """For rows in the order of names."""
+    grows_hubs = not rule.reducible or rule.without_matrix == "spanning"
+    return Tactics(ties == "last", grows_hubs, True)
 
 
 @inlined
@@ -90,10 +100,10 @@ def _offer_union(rows: Rows, queue: Queue, flags: Flags, kept: int, last: bool) 
 
 @kernel
 def advance(
-    rule: Any, matrix: np.ndarray, table: np.ndarray, flags: Flags, last: bool, moves: bool, budget: int
+    rule: Any, matrix: np.ndarray, table: np.ndarray, flags: Flags, tactics: Tactics, budget: int
 ) -> int:
-    """Merge until about `budget` distances have been updated. With `moves`, unions take the later row."""
-    rows, queue = rows_in(matrix, table), queue_in(table)
+    """Merge until about `budget` distances have been updated."""
+    rows, queue, (last, moves, may_give_up) = rows_in(matrix, table), queue_in(table), tactics
     build(queue)
     while budget > 0:
         name = front(queue)
@@ -117,7 +127,7 @@ def advance(
                 return NOT_A_NUMBER
         else:
             rows.counts[RESCANS] += 1
-            if moves and rows.counts[RESCANS] > _RESCANS_PER_CASE * rows.counts[CASES]:
+            if may_give_up and rows.counts[RESCANS] > _RESCANS_PER_CASE * rows.counts[CASES]:
                 return GAVE_UP
         rekey(queue, name, *_key(rows, flags, rows.row_of[name], last, rows.one))
     return PAUSED
@@ -125,24 +135,32 @@ def advance(
 
 def merge_sequentially(
     rule: Rule,
-    opened: Callable[[], tuple[np.ndarray, np.ndarray]],
+    opened: Opener,
     ties: Ties,
     workers: Workers,
     flags: Flags = None,
+    in_reverse: Opener | None = None,
 ) -> tuple[Merges, np.ndarray]:
-    """Returns the finite merges in order, and which were tied. `opened` makes the matrix and its table."""
-    last = ties == "last"
+    """Returns the finite merges in order, and which were tied.
 
-    def attempt(moves: bool) -> np.ndarray | None:
-        matrix, table = opened()
+    `opened` has its rows in the order of names. `in_reverse`, if there is one, has them the other way.
+    """
+
+    def attempt(opener: Opener, tactics: Tactics) -> np.ndarray | None:
+        matrix, table = opener()
         n = count_of(table, CASES)
         spans = workers.split(n, count_of(table, LIVE_ROWS) ** 2 / (6 * n))
         scanners = workers if flags is None else Workers(1)
-        scanners.run(lambda _, *span: scan_rows(matrix, table, flags, last, *span), spans)
-        arguments = (rule.formulas, matrix, table, flags, last, moves)
+        scanners.run(lambda _, *span: scan_rows(matrix, table, flags, tactics.last, *span), spans)
+        arguments = (rule.formulas, matrix, table, flags, tactics)
         return table if drive(advance, arguments, table, rule.nan_error, workers) else None
 
-    table = attempt(True) if grows_hubs(rule) and flags is None else None
-    table = attempt(False) if table is None else table
+    first = first_tactics(rule, ties)
+    # In the last resort each row looks only at names that the tie rule takes after its own.
+    resort = (in_reverse, True) if in_reverse and not first.last else (opened, False)
+    tries = [(opened, moves, True) for moves in sorted({first.moves, True})] if flags is None else []
+    for opener, moves, may_give_up in [*tries, (*resort, False)]:
+        if (table := attempt(opener, Tactics(first.last, moves, may_give_up))) is not None:
+            break
     assert table is not None
     return recorded_copy(table), recorded_ties(table)

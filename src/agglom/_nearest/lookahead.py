@@ -1,7 +1,8 @@
 """Finds the reciprocal pairs of later rounds too, so that one pass over a triangle serves several rounds.
 
 When a cluster's nearest neighbour merges with another, two stored distances give its distance to their union.
-If the next on its list is nearer than that, then under a reducible rule it is the nearest of all.
+If the next on its list is nearer than that, then under a reducible rule it is the nearest of all. The pass
+then applies the merges in any order, which not every such rule allows.
 """
 
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from agglom._rules.rule import Cluster, Rule
 from agglom._runtime.compile import inlined, kernel, signed
 
 # A fourth place saves a tenth of the passes that are left, and costs as much in each.
-LIST_DEPTH = 3
+_LIST_DEPTH = 3
 _MOST_SWEEPS = 6
 
 
@@ -30,6 +31,11 @@ class State(NamedTuple):
     distance: np.ndarray  # to the mate
     passed: np.ndarray  # how many on the cluster's list have mates
     to_unions: np.ndarray  # the least distance to their unions
+
+
+def list_depth(rule: Rule) -> int:
+    """Lists of one give the pairs of one round only."""
+    return _LIST_DEPTH if rule.holds_out_of_order else 1
 
 
 @inlined

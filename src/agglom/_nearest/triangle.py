@@ -11,7 +11,7 @@ import numpy as np
 
 from agglom._merges import Merges, Ties, tie_ranks
 from agglom._metrics.stored import Triangle, read, working_value
-from agglom._nearest.lookahead import LIST_DEPTH, neighbours_ahead
+from agglom._nearest.lookahead import list_depth, neighbours_ahead
 from agglom._nearest.minima import Minima, Scan, scan_row, scan_triangle
 from agglom._nearest.neighbours import Neighbours
 from agglom._nearest.positions import Positions, Unions
@@ -162,7 +162,7 @@ class TriangleClusters:
         self.triangle, self.positions, self.saw_tie = triangle, Positions(size), False
         self._start = 0 if np.may_share_memory(triangle.values, buffer) else len(buffer)
         names = self.positions.names
-        self._minima = scan_triangle(triangle, tie_ranks(names, ties), names, LIST_DEPTH, workers)
+        self._minima = scan_triangle(triangle, tie_ranks(names, ties), names, list_depth(rule), workers)
 
     def break_even(self, live: int) -> float:
         # A round costs a pass over the triangle, and the calls that set it up. The number of threads must
@@ -210,7 +210,7 @@ class TriangleClusters:
     def _write(self, step: Round, moved_by: int) -> None:
         """Write the rows in bands from the bottom up, each clear of the old rows still to be read."""
         n, unions, dtype = len(step.kept), len(step.unions.a), self._buffer.dtype
-        scan = Scan(tie_ranks(self.positions.names, self._ties), np.arange(n), dtype, LIST_DEPTH)
+        scan = Scan(tie_ranks(self.positions.names, self._ties), np.arange(n), dtype, list_depth(self._rule))
 
         def task(thread: int, start: int, stop: int) -> None:
             row, spare = np.empty(len(step.size) + unions, dtype), np.empty((2, unions), dtype)

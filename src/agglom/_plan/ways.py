@@ -33,11 +33,11 @@ _BYTES_PER_NEIGHBOUR, BYTES_PER_GRAPH_ENTRY = 64, 130
 
 
 def base_bytes(job: Job) -> int:
-    """Bookkeeping, and a packed copy of the data."""
+    """Bookkeeping, and a packed copy of the data; on small jobs also a wider or a shorter copy."""
     if isinstance(job.source, SparsePoints):
         return job.n * BYTES_PER_CASE + 32 * job.source.values.size
     width = job.source.values.shape[1] if isinstance(job.source, Points) else 0
-    return job.n * (BYTES_PER_CASE + 8 * width)
+    return job.n * (BYTES_PER_CASE + (16 if job.textbook else 8) * width)
 
 
 def _measuring(job: Job) -> float:
@@ -77,7 +77,7 @@ def textbook_plan(job: Job) -> Plan:
         or not tries_spanning(job.n, job.source.values)
     ):
         return plan
-    if grows_on_cases(job):
+    if grows_on_cases(job) and job.precision == 8:
         return replace(plan, loop="spanning", search="rows")
     return replace(plan, loop="spanning") if job.n >= _FEWEST_TO_SPAN_MATRIX else plan
 
@@ -106,9 +106,8 @@ def _matrix_plans(job: Job) -> Iterator[Plan]:
             cost=2e6 + pairs * (measuring + 2 + 0.4 * job.precision) / threads,
         )
         if isinstance(points := job.source, Points) and not points.metric.function:
-            yield Plan(
-                "matrix", "spanning", "rows", "float64", base, cost=pairs * (2.1 * _summing(points) + 0.3)
-            )
+            memory, cost = base + 8 * n * points.variables, pairs * (2.1 * _summing(points) + 0.3)
+            yield Plan("matrix", "spanning", "rows", "float64", memory, cost=cost)
     else:
         memory = base + buffer_length(n) * job.precision
         cost = 5e6 + pairs * (measuring + 4 + 0.6 * job.precision) / threads
@@ -148,9 +147,7 @@ def _centres_plans(job: Job, on_device: bool) -> Iterator[Plan]:
     assert isinstance(points, Points)
     metric, d, spans = points.metric, points.variables, job.rule.without_matrix == "spanning"
     loop = "spanning" if spans else "rounds" if job.rule.reducible else "greedy"
-    host = Plan(
-        "centres", loop, "rows", "float64", n * (BYTES_PER_CASE + d * (16 if spans else 24)), cost=math.inf
-    )
+    host = Plan("centres", loop, "rows", "float64", n * (BYTES_PER_CASE + 16 * spans + 24 * d), cost=math.inf)
     if metric.function:
         yield host
         return

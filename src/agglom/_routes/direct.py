@@ -12,6 +12,7 @@ import numpy as np
 from agglom._inputs.precomputed import ASYMMETRY, DIAGONAL, NEGATIVE
 from agglom._merge import prim, sequential
 from agglom._merge.queue import build, front, queue_in, remove
+from agglom._merge.sequential import Tactics
 from agglom._merge.spanning import name_by_lowest_case
 from agglom._merges import Merges, number_nodes
 from agglom._metrics.panels import fill_rows, pack
@@ -33,10 +34,9 @@ _ASYMMETRY = min(ASYMMETRY.values())
 
 class Settings(NamedTuple):
     limit: float  # magnitudes between this and its inverse need no rescaling
-    last: bool = False  # the tie rule
     takes_root: bool = False  # the rule works on the squares of the heights
     has_summary: bool = False  # the cases' last column is the metric's summary
-    moves: bool = False  # as for `sequential.advance`
+    tactics: Tactics = Tactics(False, False, False)
 
 
 # A tree's children, heights, sizes and tied, or those of many trees end to end.
@@ -63,6 +63,7 @@ def carve(scratch: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
 
 @inlined
 def _lower_layout(table: np.ndarray, n: int) -> Layout:
+    """No loop has opened the table yet, so any of its rows will do."""
     layout = Layout(
         row_as(table, at.SIZE, np.int64),
         row_as(table, at.HEIGHT, np.int64),
@@ -170,12 +171,12 @@ def open_in_order(matrix: np.ndarray, table: np.ndarray, n: int, first: int, ste
 @kernel
 def merge(rule: Any, settings: Settings, scratch: np.ndarray, is_open: bool, out: StageArrays) -> bool:
     """Run the textbook loop on the matrix in the scratch."""
-    n, last = len(out[1]) + 1, settings.last
+    n, last = len(out[1]) + 1, settings.tactics.last
     table, matrix = carve(scratch, n)
     if not is_open:
         open_in_order(matrix, table, n, signed(0), signed(1), last)
     sequential.scan_rows(matrix, table, None, last, signed(0), n)
-    status = sequential.advance(rule, matrix, table, None, last, settings.moves, UNLIMITED)
+    status = sequential.advance(rule, matrix, table, None, settings.tactics, UNLIMITED)
     if status != FINISHED or len(recorded(table).low) < n - 1:
         return False
     _write_stages(settings, table, recorded(table), out)

@@ -22,6 +22,7 @@ def _write_matrix(table: np.ndarray, sorts: bool, out: np.ndarray) -> bool:
     if len(recorded(table).low) < n - 1:
         return False
     merges, sizes = merges_by_height(table, sorts), row_as(table, at.SIZE, np.int64)
+    # The sort is done with its queue, whose rows now hold the children.
     children = view_of(table, at.SPARE * table.shape[1], (n, 2), np.int64)
     number_nodes(merges, row_as(table, at.ROW_OF, np.int64)[:n], children, sizes)
     for stage in range(n - 1):

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from agglom._inputs.job import Job, Stored
+from agglom._metrics.points import Points
 from agglom._metrics.sparse import SparsePoints, SparseRows
-from agglom._metrics.stored import StoredRows, Triangle, triangle_of
+from agglom._metrics.stored import StoredRows, Triangle, copy_reversed, triangle_of
 from agglom._metrics.tiles import Tiles
 from agglom._rules.weighing import weigh_rows
 from agglom._runtime.arrays import read_only, to_host
@@ -48,6 +49,18 @@ def stored_triangle(job: Job, length: int = 0) -> tuple[Triangle, np.ndarray | N
     values = buffer[: pair_count(job.n)]
     _fill(job, source, layout, values)
     return Triangle(read_only(values), layout.offset), buffer
+
+
+def filled_in_reverse(job: Job) -> np.ndarray:
+    """The lower triangle of the cases, last first."""
+    if isinstance(job.source, Points):
+        points = job.source.on_host().among(np.arange(job.n)[::-1])
+        weights = None if job.weights is None else job.weights[::-1].copy()
+        return filled_lower_triangle(job._replace(source=points, weights=weights))
+    triangle, matrix = stored_triangle(job)[0], np.empty(pair_count(job.n), job.dtype)
+    spans = job.workers.split_uneven(np.arange(job.n))
+    job.workers.run(lambda _, start, stop: copy_reversed(triangle, start, stop, matrix), spans, "distances")
+    return matrix
 
 
 def row_loader(job: Job) -> Callable[[int, np.ndarray], None]:

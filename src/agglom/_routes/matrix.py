@@ -22,7 +22,7 @@ from agglom._nearest.table import empty_table, recorded, recorded_ties
 from agglom._nearest.triangle import TriangleClusters, buffer_length
 from agglom._plan.plan import Plan
 from agglom._plan.small import FEWEST_FOR_SHORTCUTS
-from agglom._routes.filling import filled_lower_triangle, row_loader, stored_triangle
+from agglom._routes.filling import filled_in_reverse, filled_lower_triangle, row_loader, stored_triangle
 from agglom._runtime.layouts import RowSource
 
 
@@ -44,7 +44,18 @@ def sequential(job: Job, source: RowSource | None = None, flags: Flags = None) -
         matrix = filled_lower_triangle(job, source)
         return matrix, opened_table(matrix, job.n, np.arange(job.n), job.ties, job.sizes)
 
-    merges, tied = merge_sequentially(job.rule, opened, job.ties, job.workers, flags)
+    def in_reverse() -> tuple[np.ndarray, np.ndarray]:
+        matrix = filled_in_reverse(job)
+        return matrix, opened_table(matrix, job.n, np.arange(job.n)[::-1], job.ties, job.sizes[::-1])
+
+    # A user's functions need not be symmetric to the bit, and other sources would take a second matrix.
+    has_tiles = isinstance(job.source, Points) and not (
+        job.source.metric.function or job.needs_start or source
+    )
+    reverses = flags is None and (has_tiles or not job.copies_distances)
+    merges, tied = merge_sequentially(
+        job.rule, opened, job.ties, job.workers, flags, in_reverse if reverses else None
+    )
     return Outcome(merges, bool(tied.any()), tied)
 
 

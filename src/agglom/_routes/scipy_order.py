@@ -11,15 +11,13 @@ from agglom._merge.spanning import merges_along
 from agglom._merge.sums import merge_connected_sums
 from agglom._merges import Merges, Outcome, completed, in_height_order
 from agglom._metrics.points import Points
-from agglom._metrics.stored import copy_reversed
 from agglom._nearest.rows import opened_table
 from agglom._nearest.table import recorded_copy
 from agglom._plan.plan import Plan
-from agglom._routes.filling import filled_lower_triangle, row_loader, stored_triangle
+from agglom._routes.filling import filled_in_reverse, row_loader, stored_triangle
 from agglom._rules.unsquared import SCIPY_RULES
 from agglom._runtime.arrays import to_host
 from agglom._runtime.compile import kernel
-from agglom._runtime.layouts import pair_count
 
 
 def run_in_scipy_order(job: Job, plan: Plan) -> Outcome:
@@ -52,17 +50,7 @@ def _unsquare(job: Job, values: np.ndarray) -> None:
 
 
 def _opened_in_reverse(job: Job) -> tuple[np.ndarray, np.ndarray]:
-    if isinstance(job.source, Points):
-        points = job.source.on_host().among(np.arange(job.n)[::-1])
-        matrix = filled_lower_triangle(
-            job._replace(source=points, weights=None if job.weights is None else job.weights[::-1].copy())
-        )
-    else:
-        triangle, matrix = stored_triangle(job)[0], np.empty(pair_count(job.n))
-        spans = job.workers.split_uneven(np.arange(job.n))
-        job.workers.run(
-            lambda _, start, stop: copy_reversed(triangle, start, stop, matrix), spans, "distances"
-        )
+    matrix = filled_in_reverse(job)
     _unsquare(job, matrix)
     return matrix, opened_table(matrix, job.n, np.arange(job.n)[::-1], "first", job.sizes[::-1])
 

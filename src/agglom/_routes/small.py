@@ -40,7 +40,7 @@ class _Measuring:
     def __init__(self, recipe: Recipe) -> None:
         self._rule, self._settings, self._description = recipe.rule, recipe.settings, recipe.description
         self._metric: Any = recipe.metric
-        self._ties: Ties = "last" if recipe.settings.last else "first"
+        self._ties: Ties = "last" if recipe.settings.tactics.last else "first"
         self._spans = recipe.rule.without_matrix == "spanning"
 
     @functools.cached_property

@@ -23,6 +23,10 @@ class Cluster(NamedTuple):
 Update = Callable[[float, float, float, Cluster, Cluster, Cluster], float]
 Start = Callable[[float, Cluster, Cluster], float]
 
+# The places of d_ab and of the three heights among an update's inputs.
+_HEIGHT_INPUTS = {2, 4, 6, 8}
+_ARITHMETIC = ("add", "subtract", "multiply", "divide")
+
 
 class Centres(NamedTuple):
     """How a rule's distance follows from the clusters' centres, under a squared Euclidean measure."""
@@ -67,6 +71,18 @@ class Rule:
     @property
     def runs_on_arrays(self) -> bool:
         return bool(self.update_program and self.start_program)
+
+    @functools.cached_property
+    def holds_out_of_order(self) -> bool:
+        """Whether a reducible rule may also be applied to a pair while a closer one is still apart.
+
+        Its promise does not cover that. But it carries over if the rule never reads how close the pair is,
+        or is a ratio of polynomials, whose identities hold everywhere.
+        """
+        if not (program := self.update_program):
+            return False
+        operands = {value for _, values in program.steps for value in values if isinstance(value, int)}
+        return not operands & _HEIGHT_INPUTS or all(name in _ARITHMETIC for name, _ in program.steps)
 
     @functools.cached_property
     def formulas(self) -> Bundle:

@@ -75,6 +75,7 @@ class Workers:
         if not (isinstance(progress, bool) or callable(progress)):
             raise TypeError(f"progress must be True, False or a function, not {progress!r}")
         self.requested = threads
+        self._reported: dict[str, float] = {}
         self._progress = progress if callable(progress) else _ProgressLine() if progress else None
 
     @functools.cached_property
@@ -83,7 +84,9 @@ class Workers:
         return min(requested, usable_cores()) if requested else usable_cores()
 
     def report(self, stage: str, done: int, total: int) -> None:
-        if self._progress and stage:
+        """A stage that is done over, as when a shortcut fails, is silent until it gets further."""
+        if self._progress and stage and done / max(total, 1) > self._reported.get(stage, -1):
+            self._reported[stage] = done / max(total, 1)
             self._progress(stage, done, total)
 
     def _task_count(self, cost: float) -> int:
