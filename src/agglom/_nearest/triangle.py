@@ -167,7 +167,7 @@ class TriangleClusters:
     def break_even(self, live: int) -> float:
         # A round costs a pass over the triangle, and the calls that set it up. The number of threads must
         # not enter, as the loop that takes over rounds differently.
-        return live / 14 + 200_000 / live
+        return live / 10 + 300_000 / live
 
     def nearest(self, names: np.ndarray) -> Neighbours:
         if self._minima.distance.min() == -np.inf:
